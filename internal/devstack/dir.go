@@ -4,6 +4,7 @@
 package devstack
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // DefaultDir is where `dev` keeps its data between runs.
@@ -27,19 +29,22 @@ func Lock(dir string) (unlock func(), err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	unlock, err = tryLock(filepath.Join(dir, "lock"))
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("another `ticketsift dev` is using %s: stop it, or choose another directory", dir)
+	}
+	return unlock, err
+}
+
+func tryLock(path string) (unlock func(), err error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	unlock = func() { _ = f.Close() }
 	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		unlock()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("another `ticketsift dev` is using %s: stop it, or choose another directory", dir)
-		}
-		return nil, fmt.Errorf("lock %s: %w", dir, err)
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), f.Close())
 	}
-	return unlock, nil
+	return func() { _ = f.Close() }, nil
 }
 
 // secret returns the credential kept at path, making it and its private
@@ -54,4 +59,48 @@ func secret(path string) (string, error) {
 	}
 	made := rand.Text()
 	return made, os.WriteFile(path, []byte(made), 0o600)
+}
+
+// cacheDir holds what can be fetched again, and is shared by all data directories.
+func cacheDir(elem ...string) (string, error) {
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("no place for downloads: %w", err)
+	}
+	return filepath.Join(base, "ticketsift", filepath.Join(elem...)), nil
+}
+
+// makeOnce calls build unless result exists. Processes that want the same
+// result take turns, so build must create it last and all at once.
+func makeOnce(ctx context.Context, result string, build func() error) error {
+	if exists(result) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(result), 0o755); err != nil {
+		return err
+	}
+	for {
+		unlock, err := tryLock(result + ".lock")
+		if err == nil {
+			defer unlock()
+			break
+		}
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+	if exists(result) {
+		return nil
+	}
+	return build()
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -12,8 +12,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/lib/pq"
 
 	"ticketsift/internal/devstack/proc"
@@ -68,7 +70,8 @@ func (p *Postgres) open(ctx context.Context, dir string, progress io.Writer) (er
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	if p.bin, err = postgresBin(ctx, string(version), progress); err != nil {
+	major, _ := strconv.Atoi(strings.TrimSpace(string(version))) // 0 on the first run
+	if p.bin, err = postgresBin(ctx, major, progress); err != nil {
 		return err
 	}
 	if len(version) == 0 {
@@ -79,7 +82,14 @@ func (p *Postgres) open(ctx context.Context, dir string, progress io.Writer) (er
 	if p.port, err = proc.FreePort(); err != nil {
 		return err
 	}
-	return p.Start(ctx)
+	// If the last run was killed a moment ago, its server is still shutting down.
+	return retry(ctx, func() error {
+		err := p.Start(ctx)
+		if err != nil && !strings.Contains(err.Error(), "postmaster.pid") {
+			return backoff.Permanent(err)
+		}
+		return err
+	})
 }
 
 // initialise builds the cluster under another name, so that an interrupted
