@@ -22,6 +22,8 @@ var (
 		描述 内容 內容 正文 文本 留言 详情 details question 问题`)
 	updatedNames = strings.Fields(`updatedat updated lastupdated lastupdatedtime lastupdatetime lastmodified
 		更新时间 最后更新时间`)
+	// totalNames stand in the id column of a table's last row.
+	totalNames = strings.Fields(`total totals subtotal grandtotal sum 合计 总计 小计 合計 總計`)
 )
 
 // fold drops what varies between spellings of a name: case, width, spaces and punctuation.

@@ -12,16 +12,22 @@ import (
 )
 
 var separators = []struct {
-	comma  rune
+	comma  byte
 	format string
 }{{',', "CSV"}, {'\t', "TSV"}, {';', "CSV with semicolons"}, {'|', "CSV with bars"}}
+
+// lazyBytes is how far a row may go on after the line of a stray quote. It keeps a file full of
+// such quotes from being scanned again for each row.
+const lazyBytes = 32 << 10
 
 // delimited reads CSV and TSV.
 type delimited struct {
 	*text
-	opt     *Options
-	format  string
-	comma   rune
+	opt    *Options
+	format string
+	comma  byte
+	// padded is set if the header has a space after each separator. Then so has every row.
+	padded  bool
 	layout  *layout
 	scratch *bufio.Reader
 }
@@ -53,6 +59,7 @@ func openDelimited(t *text, head []byte, opt *Options) (source, error) {
 					return nil, errors.New(reason)
 				}
 				d.layout = search.best
+				d.padded = d.comma != '\t' && bytes.Count(raw, []byte{d.comma, ' '}) >= max(len(row)-1, 1)
 				t.skip(min(len(head), sampleBytes) - len(rest))
 				return d, nil
 			}
@@ -84,7 +91,7 @@ func (d *delimited) parse(data []byte) (row []string, size int, err error) {
 	read := func(lazy bool) {
 		d.scratch.Reset(bytes.NewReader(data))
 		r := csv.NewReader(d.scratch)
-		r.Comma, r.LazyQuotes, r.TrimLeadingSpace = d.comma, lazy, lazy && d.comma != '\t'
+		r.Comma, r.LazyQuotes, r.TrimLeadingSpace = rune(d.comma), lazy, d.padded
 		row, err = r.Read()
 		size = int(r.InputOffset())
 	}
@@ -93,7 +100,11 @@ func (d *delimited) parse(data []byte) (row []string, size int, err error) {
 	}
 	// A quote inside an unquoted cell (a 24" screen) has one reading. The lazy parser would also
 	// let an unclosed quote swallow the rows below, so a cell of several lines must be well quoted.
-	read(true)
+	whole := len(data)
+	data = data[:min(whole, size+lazyBytes)]
+	if read(true); size == len(data) && size < whole {
+		return nil, size, csv.ErrQuote
+	}
 	written := strings.ReplaceAll(string(data[:size]), "\r\n", "\n")
 	for _, c := range row {
 		if strings.Contains(c, "\n") && !strings.Contains(written, `"`+strings.ReplaceAll(c, `"`, `""`)+`"`) {
@@ -147,6 +158,9 @@ func (d *delimited) next() (Row, error) {
 		}
 		if reason != "" {
 			return Row{}, &RowError{line, reason}
+		}
+		for _, i := range d.layout.id {
+			row[i] = wholeNumber(row[i])
 		}
 		for i := range row {
 			row[i] = unguard(row[i])

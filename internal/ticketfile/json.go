@@ -253,7 +253,10 @@ func (j *jsonFile) value() ([]byte, error) {
 			return ahead, errTooLarge
 		case errors.As(err, &syntax):
 			line := j.line + bytes.Count(ahead[:min(int(syntax.ByteOffset), len(ahead))], []byte{'\n'})
-			return nil, fmt.Errorf("invalid JSON on line %d: %w", line, syntax.Err)
+			if line > j.line {
+				return nil, fmt.Errorf("invalid JSON on line %d: %w", line, syntax.Err)
+			}
+			return nil, fmt.Errorf("invalid JSON: %w", syntax.Err)
 		default:
 			return nil, err
 		}

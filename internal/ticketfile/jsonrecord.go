@@ -65,7 +65,9 @@ func (r *records) row(line int, raw []byte) (Row, error) {
 	}
 	if l.problem != "" {
 		reason := fmt.Sprintf("%s. The keys are %s", l.problem, l.list(nil))
-		if slices.ContainsFunc(cells, cell.nested) {
+		if slices.ContainsFunc(l.others, func(g group) bool {
+			return cells[g.columns[0]].nested() && !slices.Contains(l.expected, g.columns[0])
+		}) {
 			reason += "; " + needsMapping
 		}
 		return Row{}, &RowError{line, reason}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +20,10 @@ type cell struct {
 }
 
 func (c cell) appendJSON(to []byte) []byte {
-	if c.raw != "" {
+	switch {
+	case c.nested():
+		return append(to, gjson.Get(c.raw, "@ugly").Raw...)
+	case c.raw != "":
 		return append(to, c.raw...)
 	}
 	return appendString(to, c.text)
@@ -51,11 +55,15 @@ func (l *layout) row(line int, cells []cell, opt *Options) (Row, error) {
 			parts = append(parts, c.text)
 		}
 	}
+	text := strings.Join(parts, "\n\n")
+	if strings.TrimSpace(text) == "" && slices.Contains(totalNames, fold(id)) {
+		return Row{}, &RowError{line, "this is a row of totals, not a ticket"}
+	}
 	expected, ok := l.readLabels(cells)
 	if !ok {
 		return Row{}, &RowError{line, `"expected" is not a JSON object`}
 	}
-	payload := l.payload(id, strings.Join(parts, "\n\n"), cells)
+	payload := l.payload(id, text, cells)
 	t := opt.Decode(payload)
 	if t.Fault != "" {
 		return Row{}, &RowError{line, t.Fault}
@@ -67,7 +75,9 @@ func (l *layout) readID(cells []cell) (id, reason string) {
 	first := cells[l.id[0]]
 	id = strings.TrimSpace(first.text)
 	switch {
-	case first.nested() || first.raw == "true" || first.raw == "false":
+	case first.nested():
+		return "", fmt.Sprintf("%s is not an id: %s", l.list(l.id[:1]), needsMapping)
+	case first.raw == "true" || first.raw == "false":
 		return "", fmt.Sprintf("the id in %s is neither a string nor a number", l.list(l.id[:1]))
 	case id == "":
 		return "", fmt.Sprintf("the id in %s is empty", l.list(l.id[:1]))
@@ -79,7 +89,18 @@ func (l *layout) readID(cells []cell) (id, reason string) {
 			return "", fmt.Sprintf("%s hold different ids: rename one", l.list(l.id))
 		}
 	}
+	if first.raw == id {
+		id = wholeNumber(id)
+	}
 	return id, ""
+}
+
+// wholeNumber drops the ".0" that data frames put after the whole numbers of a column with gaps.
+func wholeNumber(id string) string {
+	if whole, ok := strings.CutSuffix(id, ".0"); ok && digits.MatchString(whole) {
+		return whole
+	}
+	return id
 }
 
 func damagedID(id string) string {

@@ -21,6 +21,10 @@ const sampleBytes = 256 << 10
 
 const bom = "\ufeff"
 
+// sure is the least confidence at which a file is taken for GBK. Under it, rows that are not
+// UTF-8 are reported.
+const sure = 0.7
+
 // window looks ahead in a stream and counts the lines that it has left behind. A parser that fails
 // on what it sees has consumed nothing, so reading can resume at the next line.
 type window struct {
@@ -83,8 +87,10 @@ type text struct {
 func openText(in io.Reader, head []byte, name string) (*text, error) {
 	if name == "" {
 		name = "utf-8"
-		if !utf8.Valid(head) && chardet.Detect(head).Charset == "GB2312" {
-			name = "gb18030"
+		if !utf8.Valid(head) {
+			if guess := chardet.Detect(head); guess.Charset == "GB2312" && guess.Confidence >= sure {
+				name = "gb18030"
+			}
 		}
 	}
 	for mark, marked := range map[string]string{bom: "utf-8", "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be"} {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
@@ -17,8 +18,8 @@ const (
 	maxWorkbookBytes = 8 << 30
 	// inMemoryBytes is the size above which a sheet is unpacked to a temporary file.
 	inMemoryBytes = 4 << 20
-	// excelDigits is how many digits of a number a spreadsheet keeps.
-	excelDigits = 15
+	// exactBelow follows from the 15 digits that a spreadsheet keeps of a number.
+	exactBelow = 1e15
 )
 
 // workbook reads one sheet of an xlsx file.
@@ -28,9 +29,10 @@ type workbook struct {
 	file   *excelize.File
 	name   string
 	layout *layout
-	// shown has the cells as Excel shows them. stored, opened only for ids that need it, has
-	// numbers without their format.
-	shown, stored *sheet
+	// shown has the cells as Excel shows them.
+	shown *sheet
+	// stored is opened for the first id that needs it.
+	stored *numbers
 }
 
 // sheet is a pass over a worksheet's rows.
@@ -182,22 +184,18 @@ func (w *workbook) exactID(shown string, column int) (string, error) {
 	if !dressed.MatchString(shown) {
 		return shown, nil
 	}
+	var err error
 	if w.stored == nil {
-		rows, err := w.file.Rows(w.name)
-		if err != nil {
+		if w.stored, err = openNumbers(w.file, w.name); err != nil {
 			return "", err
 		}
-		w.stored = &sheet{Rows: rows}
 	}
-	for w.stored.line < w.shown.line {
-		w.stored.advance()
-	}
-	row, err := w.stored.Columns(excelize.Options{RawCellValue: true})
-	if err != nil || column >= len(row) || row[column] == shown {
+	stored, err := w.stored.at(w.shown.line, column)
+	if err != nil || stored == "" {
 		return shown, err
 	}
-	if stored := row[column]; len(stored) <= excelDigits && digits.MatchString(stored) {
-		return stored, nil
+	if number, err := strconv.ParseFloat(stored, 64); err == nil && number < exactBelow {
+		return strconv.FormatFloat(number, 'f', -1, 64), nil
 	}
 	return "", &RowError{w.shown.line, damagedID(shown)}
 }
@@ -206,10 +204,11 @@ func (w *workbook) describe() string { return fmt.Sprintf("xlsx, sheet %q; %s", 
 
 func (w *workbook) close() error {
 	var errs []error
-	for _, s := range []*sheet{w.shown, w.stored} {
-		if s != nil {
-			errs = append(errs, s.Close())
-		}
+	if w.shown != nil {
+		errs = append(errs, w.shown.Close())
+	}
+	if w.stored != nil {
+		errs = append(errs, w.stored.Close())
 	}
 	if w.file != nil {
 		errs = append(errs, w.file.Close())

@@ -109,9 +109,9 @@ func (w *Writer) Close() error {
 }
 
 var (
-	// formula matches text that a spreadsheet may run, and such text with apostrophes before it,
-	// so that unguard can undo guard exactly.
-	formula = regexp.MustCompile(`^'*([\t\r]|\s*[-=+@－＝＋＠])`)
+	// formula matches text that a spreadsheet may run or that would be read back as another id,
+	// and such text with apostrophes before it, so that unguard can undo guard exactly.
+	formula = regexp.MustCompile(`^'*([\t\r]|\s*[-=+@－＝＋＠]|\d+\.0$)`)
 	// quotedNumber is how exports keep Excel from dropping an id's leading zeros.
 	quotedNumber = regexp.MustCompile(`^="(\d+)"$`)
 )
