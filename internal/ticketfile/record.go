@@ -97,7 +97,7 @@ func (l *layout) readID(cells []cell) (id, reason string) {
 
 // wholeNumber drops the ".0" that data frames put after the whole numbers of a column with gaps.
 func wholeNumber(id string) string {
-	if whole, ok := strings.CutSuffix(id, ".0"); ok && digits.MatchString(whole) {
+	if whole, ok := strings.CutSuffix(id, ".0"); ok && whole != "" && strings.Trim(whole, "0123456789") == "" {
 		return whole
 	}
 	return id

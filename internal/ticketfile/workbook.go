@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,47 +11,30 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-const (
-	// maxWorkbookBytes limits a workbook's size, packed and unpacked.
-	maxWorkbookBytes = 8 << 30
-	// inMemoryBytes is the size above which a sheet is unpacked to a temporary file.
-	inMemoryBytes = 4 << 20
-	// exactBelow follows from the 15 digits that a spreadsheet keeps of a number.
-	exactBelow = 1e15
-)
+// exactBelow follows from the 15 digits that a spreadsheet keeps of a number.
+const exactBelow = 1e15
 
-// workbook reads one sheet of an xlsx file.
+// workbook reads the tickets on one sheet of an xlsx file.
 type workbook struct {
+	xlsx
 	opt    *Options
-	dir    string
-	file   *excelize.File
-	name   string
+	sheet  *sheet
 	layout *layout
-	// shown has the cells as Excel shows them.
-	shown *sheet
-	// stored is opened for the first id that needs it.
-	stored *numbers
 }
 
 // sheet is a pass over a worksheet's rows.
 type sheet struct {
-	*excelize.Rows
+	name string
+	rows *elements
 	line int
 }
 
-func (s *sheet) advance() bool {
-	s.line++
-	return s.Next()
-}
-
-// openWorkbook copies in to a temporary file, since a zip is read from its end.
 func openWorkbook(in io.Reader, opt *Options) (source, error) {
-	dir, err := os.MkdirTemp("", "ticketsift-")
+	w := &workbook{opt: opt}
+	err := w.load(in)
 	if err != nil {
-		return nil, err
-	}
-	w := &workbook{opt: opt, dir: dir}
-	if err = w.unpack(in); err == nil {
+		err = fmt.Errorf("this is not a readable xlsx workbook: %w", err)
+	} else {
 		err = w.chooseSheet()
 	}
 	if err != nil {
@@ -62,156 +43,123 @@ func openWorkbook(in io.Reader, opt *Options) (source, error) {
 	return w, nil
 }
 
-func (w *workbook) unpack(in io.Reader) error {
-	packed, err := os.CreateTemp(w.dir, "*.xlsx")
-	if err != nil {
-		return err
+// chooseSheet takes the named sheet, or else the only visible one that has tickets.
+func (w *workbook) chooseSheet() error {
+	search := headerSearch{opt: w.opt}
+	var all, found []string
+	searched := false
+	for _, part := range w.sheets {
+		all = append(all, part.name)
+		if w.opt.Sheet == "" && part.hidden || w.opt.Sheet != "" && !strings.EqualFold(part.name, w.opt.Sheet) {
+			continue
+		}
+		searched = true
+		s, err := w.findHeader(part, &search)
+		if err != nil {
+			return err
+		}
+		if s != nil {
+			w.sheet, w.layout, found = s, search.best, append(found, part.name)
+		}
 	}
-	size, err := io.Copy(packed, io.LimitReader(in, maxWorkbookBytes+1))
-	if err = errors.Join(err, packed.Close()); err != nil {
-		return err
-	}
-	if size > maxWorkbookBytes {
-		return fmt.Errorf("the workbook is larger than the limit of %d GiB", maxWorkbookBytes>>30)
-	}
-	w.file, err = excelize.OpenFile(packed.Name(), excelize.Options{
-		TmpDir: w.dir, UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: inMemoryBytes,
-	})
-	if err != nil {
-		return fmt.Errorf("this is not a readable xlsx workbook: %w", err)
-	}
-	if len(w.file.GetSheetList()) == 0 {
-		return errors.New("this is a zip archive but not an xlsx workbook: unpack it, or save it as .xlsx")
+	switch {
+	case !searched:
+		return fmt.Errorf("--sheet %q is not there. The sheets are %q", w.opt.Sheet, all)
+	case len(found) == 0:
+		return search.failure()
+	case len(found) > 1:
+		return fmt.Errorf("the sheets %q all hold tickets: pass --sheet, once for each run", found)
 	}
 	return nil
 }
 
-// chooseSheet takes the named sheet, or else the only visible one that has tickets.
-func (w *workbook) chooseSheet() error {
-	all := w.file.GetSheetList()
-	names := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
-		if w.opt.Sheet != "" {
-			return !strings.EqualFold(name, w.opt.Sheet)
-		}
-		visible, err := w.file.GetSheetVisible(name)
-		return err == nil && !visible
-	})
-	if len(names) == 0 {
-		return fmt.Errorf("--sheet %q is not there. The sheets are %q", w.opt.Sheet, all)
-	}
-	search := headerSearch{opt: w.opt}
-	var found []string
-	for _, name := range names {
-		s, err := w.findHeader(name, &search)
-		switch {
-		case err != nil:
-			return fmt.Errorf("sheet %q: %w", name, err)
-		case s == nil:
-			continue
-		case w.shown == nil:
-			w.shown, w.name, w.layout = s, name, search.best
-		default:
-			_ = s.Close()
-		}
-		found = append(found, name)
-	}
-	switch len(found) {
-	case 0:
-		return search.failure()
-	case 1:
-		return nil
-	}
-	return fmt.Errorf("the sheets %q all hold tickets: pass --sheet, once for each run", found)
-}
-
 // findHeader returns the sheet, read up to its header, or nil if it has none.
-func (w *workbook) findHeader(name string, search *headerSearch) (*sheet, error) {
-	rows, err := w.file.Rows(name)
+func (w *workbook) findHeader(part sheetPart, search *headerSearch) (*sheet, error) {
+	rows, err := w.elements(part.path, "row")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("sheet %q: %w", part.name, err)
 	}
-	s := &sheet{Rows: rows}
-	for tried := 0; tried < headerRows && s.advance(); {
-		row, err := s.Columns()
-		if err != nil {
-			return nil, errors.Join(err, s.Close())
-		}
-		if blank(row) {
+	s := &sheet{name: part.name, rows: rows}
+	for tried := 0; tried < headerRows; {
+		row, _, err := w.read(s)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil, nil
+		case err != nil:
+			return nil, err
+		case blank(row):
 			continue
-		}
-		if tried++; search.try(row) {
+		case search.try(row):
 			return s, nil
 		}
+		tried++
 	}
-	return nil, s.Close()
+	return nil, nil
+}
+
+// read returns the next row as it is shown, and its cells that are numbers, by column.
+func (w *workbook) read(s *sheet) (row []string, numbers map[int]float64, err error) {
+	stored := struct {
+		Number int          `xml:"r,attr"`
+		Cells  []storedCell `xml:"c"`
+	}{Number: s.line + 1}
+	if err := s.rows.next(&stored); errors.Is(err, io.EOF) {
+		return nil, nil, err
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("sheet %q is unreadable after row %d: %w", s.name, s.line, err)
+	}
+	s.line, numbers = stored.Number, map[int]float64{}
+	column, size := 0, 0
+	for i := range stored.Cells {
+		c := &stored.Cells[i]
+		column++
+		if named, _, err := excelize.CellNameToCoordinates(c.Name); err == nil {
+			column = named
+		}
+		shown, err := w.show(c)
+		if size += len(shown); size > MaxRowBytes {
+			err = errTooLarge
+		}
+		if err != nil {
+			return nil, nil, &RowError{s.line, err.Error()}
+		}
+		if n, ok := c.number(); ok {
+			numbers[column-1] = n
+		}
+		if shown != "" {
+			row = append(row, make([]string, max(column-len(row), 0))...)
+			row[column-1] = shown
+		}
+	}
+	return row, numbers, nil
 }
 
 func (w *workbook) next() (Row, error) {
-	for w.shown.advance() {
-		row, err := w.shown.Columns()
+	for {
+		row, numbers, err := w.read(w.sheet)
 		if err != nil {
-			return Row{}, fmt.Errorf("row %d: %w", w.shown.line, err)
+			return Row{}, err
 		}
 		if !w.layout.isTicket(row) {
 			continue
 		}
-		if len(row) > len(w.layout.names) {
-			w.layout = newLayout(slices.Concat(w.layout.names, make([]string, len(row)-len(w.layout.names))), w.opt)
+		if extra := len(row) - len(w.layout.names); extra > 0 {
+			w.layout = newLayout(slices.Concat(w.layout.names, make([]string, extra)), w.opt)
 		}
 		cells := w.layout.cells(row)
 		for _, i := range w.layout.id {
-			if cells[i].text, err = w.exactID(cells[i].text, i); err != nil {
-				return Row{}, err
+			// A format may give an id its zeros or a prefix, but 7,001.00 and 7.00E+03 are 7001.
+			switch n, ok := numbers[i]; {
+			case ok && n >= exactBelow:
+				return Row{}, &RowError{w.sheet.line, damagedID(cells[i].text)}
+			case ok && strings.ContainsAny(cells[i].text, ".,+"):
+				cells[i].text = strconv.FormatFloat(n, 'f', -1, 64)
 			}
 		}
-		return w.layout.row(w.shown.line, cells, w.opt)
+		return w.layout.row(w.sheet.line, cells, w.opt)
 	}
-	if err := w.shown.Error(); err != nil {
-		return Row{}, err
-	}
-	return Row{}, io.EOF
 }
 
-var (
-	// dressed matches what a number format may have changed or hidden: 7,001, 7001.00, 2.03E+11
-	// or more digits than a number keeps.
-	dressed = regexp.MustCompile(`^(\d[\d,]*[.,][\d.,]*(E\+\d+)?|\dE\+\d+|\d{16,})\s*$`)
-	digits  = regexp.MustCompile(`^\d+$`)
-)
-
-// exactID undoes the number format of the current row's id. Leading zeros from a format stay.
-func (w *workbook) exactID(shown string, column int) (string, error) {
-	if !dressed.MatchString(shown) {
-		return shown, nil
-	}
-	var err error
-	if w.stored == nil {
-		if w.stored, err = openNumbers(w.file, w.name); err != nil {
-			return "", err
-		}
-	}
-	stored, err := w.stored.at(w.shown.line, column)
-	if err != nil || stored == "" {
-		return shown, err
-	}
-	if number, err := strconv.ParseFloat(stored, 64); err == nil && number < exactBelow {
-		return strconv.FormatFloat(number, 'f', -1, 64), nil
-	}
-	return "", &RowError{w.shown.line, damagedID(shown)}
-}
-
-func (w *workbook) describe() string { return fmt.Sprintf("xlsx, sheet %q; %s", w.name, w.layout) }
-
-func (w *workbook) close() error {
-	var errs []error
-	if w.shown != nil {
-		errs = append(errs, w.shown.Close())
-	}
-	if w.stored != nil {
-		errs = append(errs, w.stored.Close())
-	}
-	if w.file != nil {
-		errs = append(errs, w.file.Close())
-	}
-	return errors.Join(append(errs, os.RemoveAll(w.dir))...)
+func (w *workbook) describe() string {
+	return fmt.Sprintf("xlsx, sheet %q; %s", w.sheet.name, w.layout)
 }

@@ -3,6 +3,7 @@ package ticketfile
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/xuri/excelize/v2"
@@ -46,6 +47,22 @@ func book(t *testing.T, sheets ...[][]any) string {
 	return out.String()
 }
 
+// withRows makes a workbook whose sheet has a header and then goes on with the given XML.
+func withRows(t *testing.T, rest string) string {
+	t.Helper()
+	f, err := excelize.OpenReader(strings.NewReader(book(t, [][]any{{"id", "text"}})))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.Pkg.Store("xl/worksheets/sheet1.xml",
+		[]byte(`<worksheet><sheetData><row><c t="s"><v>0</v></c><c t="s"><v>1</v></c></row>`+rest))
+	out, err := f.WriteToBuffer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
 func TestWorkbooks(t *testing.T) {
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
@@ -61,6 +78,9 @@ func TestWorkbooks(t *testing.T) {
 		{name: "two sheets", file: book(t, one, two), want: "final: …Sheet1…Sheet2…--sheet…"},
 		{name: "named sheet", file: book(t, one, two), want: "2 2=b", opt: Options{Sheet: "sheet2"}},
 		{name: "wrong sheet", file: book(t, one), want: "final: …not there…Sheet1…", opt: Options{Sheet: "May"}},
+		{name: "escapes and runs", want: "2 1=a\r\n😀 _x0041_", file: withRows(t,
+			`<row><c><v>1</v></c><c t="inlineStr"><is><r><t>a_x000D_&#10;</t></r><r><t>_xD83D__xDE00_ _x005F_x0041_</t></r><rPh><t>b</t></rPh></is></c></row></sheetData></worksheet>`)},
+		{name: "broken sheet", want: "line 2: …missing…|final: …after row 2…", file: withRows(t, `<row><c t="s"><v>99</v></c></row><row`)},
 		{name: "cut off", file: book(t, one)[:900], want: "final: …not a readable xlsx…"},
 	})
 	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
