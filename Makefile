@@ -1,0 +1,39 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+.DEFAULT_GOAL := help
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build bin/ticketsift
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ticketsift ./cmd/ticketsift
+
+.PHONY: run
+run: build ## Run everything on this machine, with sample tickets
+	bin/ticketsift dev
+
+.PHONY: test
+test: test-deps ## Run the tests against real NATS, Postgres and PgBouncer
+	go test -race ./...
+
+# One package at a time, since each loads a model of its own.
+.PHONY: test-model
+test-model: ## Run the tests that need a real local model
+	go test -tags model -run '^TestModel' -count 1 -p 1 -timeout 60m ./...
+
+# The tests download Postgres by themselves if it is not installed.
+.PHONY: test-deps
+test-deps: ## Install PgBouncer if it is missing
+	@if command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ]; then exit 0; fi; \
+	if command -v brew >/dev/null; then exec brew install pgbouncer; \
+	elif command -v apt-get >/dev/null; then install='apt-get install -y --no-install-recommends pgbouncer'; refresh='apt-get update'; \
+	elif command -v dnf >/dev/null; then install='dnf install -y pgbouncer'; \
+	else echo 'The tests need pgbouncer on PATH: see https://www.pgbouncer.org/install.html' >&2; exit 1; fi; \
+	if [ "$$(id -u)" != 0 ]; then echo "The tests need PgBouncer. Run: sudo $$install" >&2; exit 1; fi; \
+	$$refresh; DEBIAN_FRONTEND=noninteractive $$install
+
+.PHONY: lint
+lint: ## Look for bugs with golangci-lint 2
+	golangci-lint run ./...
