@@ -63,8 +63,8 @@ const contextTokens = 16384
 
 var repositoryName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
 
-// StartModel serves a real model with llama-server if that is on PATH, and
-// otherwise with Ollama, which it installs if it has to.
+// StartModel serves a real model with Ollama, or with llama-server if only that
+// is there. It installs Ollama if neither is, or if weights need converting.
 func StartModel(ctx context.Context, o ModelOptions) (*Model, error) {
 	names := defaultModels
 	if o.Name != "" {
@@ -91,7 +91,7 @@ func StartModel(ctx context.Context, o ModelOptions) (*Model, error) {
 	}
 
 	m := &Model{Name: name, APIKey: key, Note: note(name), Parallel: 1}
-	if program, missing := exec.LookPath("llama-server"); missing == nil {
+	if program, missing := exec.LookPath("llama-server"); missing == nil && !haveOllama() {
 		fmt.Fprintf(o.Progress, "Loading %s in llama-server\n", name)
 		err = m.serveLlama(ctx, program, home, weights)
 	} else {

@@ -12,20 +12,27 @@ import (
 	"ticketsift/internal/devstack/proc"
 )
 
+// ollamaLink leads to the Ollama that we installed, once that is whole.
+func ollamaLink() (string, error) { return cacheDir("ollama", "installed") }
+
+func haveOllama() bool {
+	_, missing := exec.LookPath("ollama")
+	link, err := ollamaLink()
+	return missing == nil || err == nil && exists(link)
+}
+
 // ollamaProgram finds Ollama or installs it. A conda tool is preferred to
 // Homebrew, because it changes nothing outside our cache.
 func ollamaProgram(ctx context.Context, progress io.Writer) (string, error) {
 	if program, err := exec.LookPath("ollama"); err == nil {
 		return program, nil
 	}
-	dir, err := cacheDir("ollama")
+	link, err := ollamaLink()
 	if err != nil {
 		return "", err
 	}
-	// The link appears only once an installation is whole.
-	link := filepath.Join(dir, "installed")
 	err = makeOnce(ctx, link, func() error {
-		program, err := installOllama(ctx, filepath.Join(dir, "env"), progress)
+		program, err := installOllama(ctx, filepath.Join(filepath.Dir(link), "env"), progress)
 		if err != nil {
 			return err
 		}
@@ -59,6 +66,5 @@ func installOllama(ctx context.Context, prefix string, progress io.Writer) (stri
 		}
 		return exec.LookPath("ollama")
 	}
-	const advice = "a local model needs Ollama. Set LLM_BASE_URL to use a provider, or install it with:\n  curl -fsSL https://ollama.com/install.sh | sh"
-	return "", errors.New(advice)
+	return "", errors.New("a local model needs Ollama. Set LLM_BASE_URL to use a provider, or install it with:\n  curl -fsSL https://ollama.com/install.sh | sh")
 }
