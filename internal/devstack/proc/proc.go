@@ -45,7 +45,7 @@ type Process struct {
 }
 
 // Start starts cmd, which the signal stop ends cleanly. The end of its output
-// is kept for error messages; all of it also goes to cmd.Stdout, if set.
+// is kept for error messages.
 func Start(cmd *exec.Cmd, stop syscall.Signal) (*Process, error) {
 	guard := exec.Command("/bin/sh", "-c", watchdog, "ticketsift-watchdog", strconv.Itoa(int(stop)))
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -62,11 +62,7 @@ func Start(cmd *exec.Cmd, stop syscall.Signal) (*Process, error) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, guard.Process.Pid
-	if cmd.Stdout == nil {
-		cmd.Stdout = io.Discard
-	}
-	cmd.Stdout = io.MultiWriter(&p.output, cmd.Stdout)
-	cmd.Stderr = cmd.Stdout
+	cmd.Stdout, cmd.Stderr = &p.output, &p.output
 	cmd.WaitDelay = 2 * time.Second
 	if err := cmd.Start(); err != nil {
 		p.killGroup()
