@@ -41,7 +41,7 @@ type repository struct {
 func (h hub) list(ctx context.Context, name string) (repository, error) {
 	repo := repository{name: name}
 	err := retry(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, stallLimit)
+		ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 		defer cancel()
 		resp, err := h.get(ctx, "/api/models/"+name, 0)
 		if err != nil {
