@@ -81,6 +81,12 @@ const (
 	LayerStore      Layer = "store"
 )
 
+// Layers lists every layer.
+var Layers = []Layer{
+	LayerInput, LayerTransport, LayerProvider, LayerDialect, LayerRequest, LayerDecoding, LayerSyntax,
+	LayerShape, LayerBounds, LayerGrounding, LayerRules, LayerConfidence, LayerFacts, LayerStore,
+}
+
 // Finding is an error or a repair. An error travels in review events and logs,
 // so neither its Field nor its Message ever quotes the ticket or a reply.
 type Finding struct {
