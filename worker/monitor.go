@@ -1,0 +1,111 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"ticketsift/internal/telemetry"
+	"ticketsift/llm"
+	"ticketsift/store"
+)
+
+// monitor keeps the gauges, the budget and the checkpoint up to date, and logs progress once a minute.
+func (e *Engine) monitor(ctx context.Context) {
+	var slow sync.WaitGroup
+	defer slow.Wait()
+	slow.Go(func() {
+		for pause(ctx, 2*time.Second, nil) {
+			e.observe(ctx)
+		}
+	})
+	slow.Go(func() {
+		var before int64
+		for pause(ctx, time.Minute, nil) {
+			if now := e.held.finished.Load(); now > before {
+				e.Log.Info("progress", zap.Int64("tickets_last_minute", now-before), zap.Int("held", e.held.count()))
+				before = now
+			}
+		}
+	})
+	// A process that only serves requests has results to store and nothing to acknowledge, so it goes on without NATS.
+	broker := &brake{reason: brokerDown}
+	for pause(ctx, 100*time.Millisecond, nil) {
+		broker.set(e, !e.Broker.conn.IsConnected() && e.watch[pullLoop].Load() != 0)
+		e.observeSelf()
+	}
+}
+
+func (e *Engine) observeSelf() {
+	m, pace, outage := e.Metrics, e.Extractor.Pace(), e.Extractor.Outage()
+	m.CallsInFlight.Set(float64(pace.InFlight))
+	m.PaceWindow.Set(float64(pace.Window))
+	m.PaceRate.Set(pace.Rate)
+	m.Held.Set(float64(e.held.count()))
+	telemetry.Flag(m.Paused.WithLabelValues("provider"), pace.Tickets == 0)
+	for _, cause := range llm.Causes {
+		telemetry.Flag(m.ProviderDown.WithLabelValues(string(cause)), outage != nil && outage.Cause == cause)
+	}
+}
+
+// observe leaves a gauge as it was when its source doesn't answer: the pauses report that.
+func (e *Engine) observe(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	e.observeSelf()
+	if e.Broker.conn.IsConnected() {
+		e.observeStream(ctx)
+	}
+	if err := e.Store.FoldTallies(ctx); err != nil {
+		e.Log.Debug("tallies were not folded", zap.Error(err))
+	}
+	vitals, err := e.Store.Vitals(ctx)
+	if err != nil {
+		return
+	}
+	e.Metrics.OutboxAge.Set(vitals.OutboxSeconds)
+	e.Metrics.OpenReviews.Set(float64(vitals.OpenReviews))
+	e.Metrics.Reviewed.Set(float64(vitals.Reviewed))
+	e.Metrics.Overturned.Set(float64(vitals.Overturned))
+	spent := e.DailyTokens > 0 && vitals.TokensToday >= e.DailyTokens
+	if changed := e.budget.set(e, spent); changed && spent {
+		e.Log.Warn("the daily token budget is spent, so work is paused until midnight UTC", zap.Int64("tokens", vitals.TokensToday))
+	} else if changed {
+		e.Log.Info("a new day's token budget has begun")
+	}
+}
+
+func (e *Engine) observeStream(ctx context.Context) {
+	backlog, err := e.Broker.Backlog(ctx)
+	if err == nil {
+		err = backlog.checkpoint(ctx, e.Store)
+		info, size := backlog.stream.CachedInfo(), float64(backlog.Waiting+backlog.InProgress)
+		fill := 0.0
+		if limit := info.Config.MaxMsgs; limit > 0 {
+			fill = size / float64(limit)
+		}
+		if limit := info.Config.MaxBytes; limit > 0 && info.State.Msgs > 0 {
+			fill = max(fill, size*float64(info.State.Bytes)/float64(info.State.Msgs)/float64(limit))
+		}
+		e.Metrics.Backlog.Set(size)
+		e.Metrics.BacklogAge.Set(backlog.Age.Seconds())
+		e.Metrics.StreamMaxAge.Set(info.Config.MaxAge.Seconds())
+		e.Metrics.StreamFill.Set(fill)
+	}
+	if err != nil {
+		e.Log.Debug("the stream was not observed", zap.Error(err))
+	}
+}
+
+// checkpoint records how far the workers have read. The consumer can't show afterwards what
+// expired unread, because the server moves it past such messages.
+func (b *Backlog) checkpoint(ctx context.Context, s *store.Store) error {
+	info := b.stream.CachedInfo()
+	if info.Config.Retention != jetstream.LimitsPolicy {
+		return nil // there, leaving the stream is what finished messages do
+	}
+	return s.Checkpoint(ctx, streamIdentity(b.stream), info.State.FirstSeq, b.finished)
+}

@@ -1,0 +1,131 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"ticketsift/internal/ticket"
+	"ticketsift/llm"
+	"ticketsift/store"
+)
+
+// suspectDeliveries is the delivery at which a message is run alone. Deploys cause a few redeliveries too.
+const suspectDeliveries = 6
+
+// resolve fills the item's record by its step. An error means that the engine is stopping.
+func (e *Engine) resolve(it *item, known store.Known) (err error) {
+	r := &it.record
+	defer e.survive(it, &r.Outcome)
+	if it.step != Extract {
+		if err = reuse(r, it.step, known, e.Extractor); err == nil {
+			return nil
+		}
+		e.Log.Warn("a stored trace is unreadable, so the ticket is extracted again", zap.String("ticket_id", it.ticket.ID), zap.Error(err))
+		it.step = Extract
+	}
+	if it.policy.impatient && e.Extractor.Outage() != nil {
+		r.Outcome = e.Extractor.Unavailable()
+		return nil
+	}
+	f := it.flight
+	f.once.Do(func() {
+		f.outcome, f.err = e.extract(it)
+		r.Outcome, r.Paid = f.outcome, true
+		if f.outcome.Status() == ticket.Failed {
+			e.flights.forget(f)
+		}
+	})
+	if f.err == nil && !r.Paid {
+		it.step, r.Outcome = Share, f.outcome
+		if r.Attempts = shared(f.outcome.Attempts); r.Status() != ticket.Failed {
+			r.Outcome = e.Extractor.Rejudge(&it.ticket, r.Attempts)
+		}
+	}
+	return f.err
+}
+
+// reuse fills a record by any step that makes no call.
+func reuse(r *store.Record, step Step, known store.Known, x *llm.Extractor) error {
+	switch step {
+	case Reject:
+		r.Outcome, _ = llm.Unfit(r.Ticket)
+		return nil
+	case Share:
+		attempts, err := known.Twin()
+		r.Outcome = x.Rejudge(r.Ticket, shared(attempts))
+		return err
+	default:
+	}
+	stored, err := known.Row.Result()
+	switch {
+	case err != nil:
+		return err
+	case step == Duplicate:
+		// The whole result goes along, as another text may be stored between the look-up and the write.
+		r.Result = stored
+	case len(stored.Attempts) > 0:
+		r.Outcome, r.CallKey = x.Rejudge(r.Ticket, stored.Attempts), stored.CallKey
+	default: // pruned, so the answer that was kept stands in for the trace
+		reply := stored.Raw
+		if reply == nil {
+			reply = stored.Data
+		}
+		r.Outcome = x.Rejudge(r.Ticket, []ticket.Attempt{{Model: stored.Model, Answered: true, Reply: string(reply)}})
+		r.CallKey = ticket.Hash{}
+	}
+	return nil
+}
+
+func shared(attempts []ticket.Attempt) []ticket.Attempt {
+	attempts = slices.Clone(attempts)
+	for i := range attempts {
+		attempts[i].Shared = true
+	}
+	return attempts
+}
+
+// extract calls the model. A much-delivered message runs alone, under a note in the
+// ledger: if the note is still there at its next delivery, it has killed a replica.
+func (e *Engine) extract(it *item) (o ticket.Outcome, err error) {
+	defer e.survive(it, &o)
+	if !it.suspect {
+		e.alone.RLock()
+		defer e.alone.RUnlock()
+		return e.Extractor.Extract(it.ctx, &it.ticket)
+	}
+	e.alone.Lock()
+	defer e.alone.Unlock()
+	if e.held.closed.Load() {
+		return o, llm.ErrDraining
+	}
+	at, again, tried := it.ticket.Position, false, false
+	err = e.persist(e.work, "suspect", func() (err error) {
+		again, err = e.Store.Suspect(e.work, at)
+		again, tried = again && !tried, true // a try that seemed to fail may have left the note itself
+		return err
+	})
+	if err != nil {
+		return o, err
+	}
+	if again {
+		e.Log.Error("a ticket has killed a replica while it ran alone", zap.String("ticket_id", it.ticket.ID))
+		o = ticket.Failure(ticket.CodePoison, ticket.LayerInput, "the ticket stopped a worker each time that it was tried")
+	} else {
+		o, err = e.Extractor.Extract(it.ctx, &it.ticket)
+	}
+	return o, errors.Join(err, e.persist(e.work, "suspect", func() error { return e.Store.Acquit(context.WithoutCancel(e.work), at) }))
+}
+
+// survive, when deferred, turns a panic into the ticket's own failure.
+func (e *Engine) survive(it *item, o *ticket.Outcome) {
+	if cause := recover(); cause != nil {
+		e.Log.Error("a ticket caused a panic", zap.String("ticket_id", it.ticket.ID),
+			zap.String("type", fmt.Sprintf("%T", cause)), zap.ByteString("stack", debug.Stack()))
+		*o = ticket.Failure(ticket.CodePoison, ticket.LayerInput, "the ticket crashed the code that handles it")
+	}
+}
