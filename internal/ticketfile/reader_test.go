@@ -139,6 +139,12 @@ func TestJSON(t *testing.T) {
 		{name: "envelope", file: `{"id":"e1","subject":"urn:t:7","detail":{"id":7}}`, want: "line 1: …webhook…"},
 		{name: "mapped", file: event, want: "1 7=a", opt: Options{Decode: mapping("conversation.id", "content")}},
 		{name: "mapped id stands", file: `{"id":5,"text":"a","t":{"id":7}}`, want: "line 1: unreadable", opt: Options{Decode: mapping("t.id", "t.text")}},
+		{name: "filtered out", file: b, want: "line 1: …takes only questions", opt: Options{Decode: func(p []byte) ticket.Ticket {
+			if t := standard(p); t.Fault == "" {
+				return t
+			}
+			return ticket.Ticket{Fault: filteredOut + " questions"}
+		}}},
 		{name: "flag outranks", file: `{"ticket_id":"1","text":"a","en":"b"}`, want: "1 1=b", opt: Options{TextColumns: []string{"en"}}},
 	})
 }
