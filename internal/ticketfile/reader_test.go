@@ -91,7 +91,7 @@ func matches(got, want string) bool {
 
 func TestTables(t *testing.T) {
 	check(t, []fileCase{
-		{name: "subject joined", file: "Subject,TICKET-ID,Description\nHi,007,\"a\r\nb\"\r\n,8,c", want: "2 007=Hi\n\na\nb|4 8=c"},
+		{name: "subject joined", file: "Subject,TICKET-ID,Description\nHi,007,\"a\r\nb\"\r\n,8,c", want: "2 007=Hi\na\nb|4 8=c"},
 		{name: "title and gaps", file: "Export, May\n\n;;\n工单编号;问题描述\n\n1;a,b\n;\n2;\n", want: "6 1=a,b|8 2="},
 		{name: "sep line", file: "sep=;\nid;text\n1;a\n", want: "3 1=a"},
 		{name: "bracketed title", file: "[May] tickets\nid\ttext\n1\ta 24\" screen\n", want: "3 1=a 24\" screen"},
@@ -109,7 +109,7 @@ func TestTables(t *testing.T) {
 		{name: "repeated id", file: "id,text,ID\n1,a,1\n2,b,3\n", want: "2 1=a|line 3: …different ids…"},
 		{name: "two ids", file: "id,conversation_id,text\n1,2,a\n", want: "final: …could be…--id-column…"},
 		{name: "unknown names", file: "Report\nRef;Notes\n1;a\n", want: `final: …--id-column…--text-column…"Ref", "Notes"`},
-		{name: "flags", file: "Ref;id;A;B\n1;9;a;b\n", want: "2 1=b\n\na", opt: Options{IDColumn: "ref", TextColumns: []string{"B", "A"}}},
+		{name: "flags", file: "Ref;id;A;B\n1;9;a;b\n", want: "2 1=b\na", opt: Options{IDColumn: "ref", TextColumns: []string{"B", "A"}}},
 		{name: "wrong flag", file: "id,text\n1,a\n", want: `final: …"Ref" is not there…"id", "text"`, opt: Options{IDColumn: "Ref"}},
 		{name: "long id", file: "id,text\n" + strings.Repeat("x", 300) + ",a\n", want: "line 2: unreadable"},
 		{name: "empty", file: " \n", want: "final: …empty"},

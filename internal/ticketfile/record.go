@@ -55,7 +55,8 @@ func (l *layout) row(line int, cells []cell, opt *Options) (Row, error) {
 			parts = append(parts, c.text)
 		}
 	}
-	text := strings.Join(parts, "\n\n")
+	// Joined as the input mapping does, so that a ticket has the same text by file and by webhook.
+	text := strings.Join(parts, "\n")
 	if strings.TrimSpace(text) == "" && slices.Contains(totalNames, fold(id)) {
 		return Row{}, &RowError{line, "this is a row of totals, not a ticket"}
 	}
