@@ -36,6 +36,7 @@ type cli struct {
 	Profile profileCmd `cmd:"" group:"Try it" help:"Write and check a profile of your own."`
 
 	Worker  workerCmd  `cmd:"" group:"Run it" help:"Take tickets from the stream, extract, store and announce."`
+	Serve   serveCmd   `cmd:"" group:"Run it" help:"Serve POST /classify, the review API and the review desk."`
 	Migrate migrateCmd `cmd:"" group:"Run it" help:"Prepare the database."`
 
 	Show      showCmd      `cmd:"" group:"Look after it" help:"Print one ticket's whole trace."`
