@@ -34,6 +34,7 @@ type cli struct {
 	Extract extractCmd `cmd:"" group:"Try it" help:"Extract one ticket to standard output, with no queue or database."`
 	Submit  submitCmd  `cmd:"" group:"Try it" help:"Publish the tickets in a file."`
 	Profile profileCmd `cmd:"" group:"Try it" help:"Write and check a profile of your own."`
+	Eval    evalCmd    `cmd:"" group:"Try it" help:"Measure accuracy on labelled tickets, and find thresholds."`
 
 	Worker  workerCmd  `cmd:"" group:"Run it" help:"Take tickets from the stream, extract, store and announce."`
 	Serve   serveCmd   `cmd:"" group:"Run it" help:"Serve POST /classify, the review API and the review desk."`
