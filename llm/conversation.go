@@ -42,7 +42,8 @@ func (c *conversation) take(a ticket.Attempt) {
 		c.failure = &ticket.Outcome{Code: ticket.CodeExtractFailed, Errors: a.Errors}
 		return
 	}
-	c.again, c.failure = c.Judge(&c.attempts[len(c.attempts)-1]), nil
+	// Feedback would only make a prompt that was cut longer still.
+	c.again, c.failure = c.Judge(&c.attempts[len(c.attempts)-1]) && !a.PromptCut, nil
 }
 
 // end stops the conversation for a reason that another answer would not mend.

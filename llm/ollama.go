@@ -3,8 +3,11 @@ package llm
 import (
 	"context"
 	"io"
+	"math/bits"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -12,45 +15,74 @@ import (
 	"ticketsift/internal/ticket"
 )
 
-// ollama notices when Ollama has cut a prompt to fit its context, which it does without a word.
+// ollama deals with Ollama's ways of fitting a prompt into its context, none of which it reports.
+// It drops whole messages, oldest first, and then cuts the start off what is left.
 type ollama struct {
+	// seen is set once a completion has come from Ollama.
+	seen atomic.Bool
+
 	mu      sync.Mutex
 	context int
 	asked   time.Time
 }
 
-func (o *ollama) cut(ctx context.Context, v *provider, _ *dialect, _ *question, usage ticket.Usage) bool {
-	size := o.contextSize(ctx, v)
-	return size > 0 && usage.Total() >= size
+// fit puts a re-ask's feedback in the ticket's own message. A dropped message leaves no sign,
+// but the last one is only ever cut, which shows in the token count.
+func (o *ollama) fit(q *question) *question {
+	if q.hint == "" || !o.seen.Load() {
+		return q
+	}
+	joined := *q
+	joined.prompt, joined.hint = q.prompt+"\n\n"+q.hint, ""
+	return &joined
 }
 
-// contextSize returns the loaded model's context in tokens, or 0 if the server doesn't say.
+// cut reports whether a call lost part of its prompt, before the reply or during it.
+// Ollama counts the prompt after cutting it, cached tokens included. It leaves the whole
+// context or, in later versions, half of it and 2 or 3 tokens.
+func (o *ollama) cut(ctx context.Context, v *provider, usage ticket.Usage) bool {
+	halved := func(size int) bool { return usage.Prompt == size/2+2 || usage.Prompt == size/2+3 }
+	if size := o.contextSize(ctx, v); size > 0 {
+		return usage.Prompt >= size || usage.Total() > size || halved(size)
+	}
+	// Behind a proxy that hides the size, go by Ollama's usual ones: powers of two from 2,048.
+	size := 1 << bits.Len(uint(usage.Prompt)) //nolint:gosec // a count is never negative
+	return usage.Prompt >= 2048 && (usage.Prompt == size/2 || halved(size))
+}
+
+// contextSize returns the loaded model's context in tokens, or 0 if the server has never said.
 func (o *ollama) contextSize(ctx context.Context, v *provider) int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if time.Since(o.asked) < time.Minute {
+	if time.Since(o.asked) < time.Second { // a restart with another size takes longer
 		return o.context
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, v.client.base.JoinPath("../api/ps").String(), nil)
-	if err != nil {
-		return o.context
-	}
-	if v.APIKey != "" {
-		req.Header.Set("Authorization", "Bearer "+v.APIKey)
-	}
-	resp, err := v.client.transport.RoundTrip(req)
-	if err != nil {
-		return o.context
-	}
-	defer func() { _ = resp.Body.Close() }()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // a cut-off list has no match
-	o.asked = time.Now()
-	for _, model := range gjson.GetBytes(body, "models").Array() {
-		if name := model.Get("name").Str; name == v.Model || name == v.Model+":latest" {
+	name := func(s string) string { return strings.TrimSuffix(strings.ToLower(s), ":latest") }
+	for _, model := range loadedModels(ctx, v) {
+		if name(model.Get("name").Str) == name(v.Model) {
 			o.context = int(model.Get("context_length").Int())
 		}
 	}
+	o.asked = time.Now()
 	return o.context
+}
+
+// loadedModels is empty if the server doesn't answer with its list.
+func loadedModels(ctx context.Context, v *provider) []gjson.Result {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, v.client.base.JoinPath("../api/ps").String(), nil)
+	if err != nil {
+		return nil
+	}
+	if v.APIKey != "" {
+		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(v.APIKey))
+	}
+	resp, err := v.client.transport.RoundTrip(req)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // a cut-off list has no match
+	return gjson.GetBytes(body, "models").Array()
 }

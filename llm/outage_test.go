@@ -106,10 +106,10 @@ func TestDrainFinishesCallsAndGivesUpTheRest(t *testing.T) {
 
 func TestRetryAfter(t *testing.T) {
 	for want, header := range map[time.Duration]http.Header{
-		0:                      {"Retry-After": {"soon"}},
+		0:                       {"Retry-After": {"soon"}},
 		1500 * time.Millisecond: {"Retry-After": {"1.5"}},
-		20 * time.Millisecond:  {"Retry-After": {"9"}, "Retry-After-Ms": {"20"}},
-		maxRetryAfter:          {"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}},
+		20 * time.Millisecond:   {"Retry-After": {"9"}, "Retry-After-Ms": {"20"}},
+		maxRetryAfter:           {"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}},
 	} {
 		if got := retryAfter(header); got != want {
 			t.Errorf("%v: got %s, want %s", header, got, want)

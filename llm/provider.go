@@ -179,7 +179,8 @@ func (v *provider) adopt(old *dialect, h habits, change string) {
 func (v *provider) call(ctx context.Context, d *dialect, q *question) (a answer, f *fault) {
 	ctx, span := v.cfg.Tracer.Start(ctx, "chat")
 	began := time.Now()
-	r, err := v.post(ctx, d.encode(q))
+	sent := v.ollama.fit(q)
+	r, err := v.post(ctx, d.encode(sent))
 	elapsed := time.Since(began)
 	v.cfg.Metrics.CallSeconds.Observe(elapsed.Seconds())
 
@@ -194,7 +195,7 @@ func (v *provider) call(ctx context.Context, d *dialect, q *question) (a answer,
 	switch {
 	case ok:
 		d.proven.Store(true)
-		a.attempt.PromptCut = a.ollama && v.ollama.cut(ctx, v, d, q, a.usage)
+		a.attempt.PromptCut = a.ollama && v.ollama.cut(ctx, v, a.usage)
 	case err != nil:
 		f = &fault{kind: transient, cause: Unreachable, timedOut: errors.Is(err, errTimedOut), detail: err.Error()}
 	default:
@@ -208,6 +209,14 @@ func (v *provider) call(ctx context.Context, d *dialect, q *question) (a answer,
 	}
 	span.End(attribute.String("gen_ai.request.model", v.Model), attribute.Bool("ticketsift.answered", ok),
 		attribute.Int("gen_ai.usage.input_tokens", a.usage.Prompt), attribute.Int("gen_ai.usage.output_tokens", a.usage.Completion))
+	if ok && a.ollama {
+		v.ollama.seen.Store(true)
+		if sent.hint != "" { // a strong model's first call: the answer may have been made without the ticket
+			wasted := a.usage
+			a, f = v.call(ctx, d, q)
+			a.attempt.Usage.Add(wasted)
+		}
+	}
 	return a, f
 }
 
