@@ -32,6 +32,14 @@ func stable(r rune) bool {
 	return r < utf8.RuneSelf || 0x4E00 <= r && r <= 0x9FFF || r == '。' || r == '、'
 }
 
+// printable holds the characters that have a full-width form, from ! to ~.
+var printable = func() (all string) {
+	for r := '!'; r <= '~'; r++ {
+		all += string(r)
+	}
+	return all
+}()
+
 // segments yields each character of s, with its marks, in NFKC and with its offset. It drops
 // invisible characters. It keeps ① and ² as they are, or they would join the digits beside them.
 func segments(s string) iter.Seq2[int, string] {
@@ -42,6 +50,9 @@ func segments(s string) iter.Seq2[int, string] {
 			segment := s[pos : pos+size]
 			switch {
 			case stable(r) && stable(narrow(next)):
+			case narrow(r) != r && stable(narrow(next)):
+				at := narrow(r) - '!'
+				segment = printable[at : at+1]
 			case unicode.Is(unicode.Cf, r):
 				segment = ""
 			case !unicode.Is(unicode.No, r):

@@ -125,8 +125,8 @@ func (l *loader) read(document *yaml.Node) {
 	}
 	p.Version = max(1, l.count(s["version"], 1))
 	p.Table = cmp.Or(l.text(s["table"]), defaultTable(p.Name))
-	if s["table"] != nil && (!identifier.MatchString(p.Table) || slices.Contains(reservedTables, p.Table)) {
-		l.fail(s["table"], "%q is reserved, or cannot name a table. Choose up to 63 lower-case letters, digits and _.", p.Table)
+	if s["table"] != nil && !identifier.MatchString(p.Table) {
+		l.fail(s["table"], "%q cannot name a table. Choose up to 63 lower-case letters, digits and _.", p.Table)
 	}
 	instructions := strings.TrimSpace(l.text(s["instructions"]))
 	l.readZone(s["ticket_date"])
@@ -170,9 +170,6 @@ func (l *loader) read(document *yaml.Node) {
 	}
 	p.JudgeHash = ticket.HashOf(judged...)
 }
-
-// reservedTables are the service's own.
-var reservedTables = []string{"tickets"}
 
 func defaultTable(name string) string { return strings.ReplaceAll(name, "-", "_") + "_tickets" }
 

@@ -282,13 +282,14 @@ func (k *checker) choice(n *node, v value) value {
 
 // cleanText refuses the marks of a garbled character, unless the ticket has them too.
 func (k *checker) cleanText(s string) bool {
+	var excused []rune
 	for _, r := range s {
-		if r == utf8.RuneError || r < ' ' && r != '\n' && r != '\t' && r != '\r' {
+		if odd := r == utf8.RuneError || r < ' ' && r != '\n' && r != '\t' && r != '\r'; odd && !slices.Contains(excused, r) {
 			if !strings.Contains(k.text, string(r)) {
 				return false
 			}
-			return storableText(s)
+			excused = append(excused, r)
 		}
 	}
-	return true
+	return excused == nil || storableText(s)
 }

@@ -3,7 +3,7 @@ name: ecommerce
 version: 1
 table: ticket_classification
 
-instructions: 按原文给电商工单分类，不推测，未提及填null。
+instructions: 按原文分类工单，不猜，无则null。
 
 schema:
   type: object
@@ -13,7 +13,7 @@ schema:
       title: 类别
       type: string
       enum: [物流查询, 退换货, 售前咨询, 投诉, 其他]
-      description: 不明选其他
+      description: 不明则其他
       aliases: {物流: 物流查询}
       fallback: 其他
     urgency:
@@ -31,7 +31,7 @@ schema:
     need_human:
       title: 需要人工
       type: boolean
-      description: 是否投诉、索赔或情绪激烈
+      description: 投诉、索赔或情绪激烈
     confidence:
       title: 置信度
       type: number
@@ -41,7 +41,7 @@ schema:
     summary:
       title: 摘要
       type: string
-      description: 一句话，60字内
+      description: 一句话60字内
       minLength: 1
       maxLength: 60
 
