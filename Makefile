@@ -37,3 +37,29 @@ test-deps: ## Install PgBouncer if it is missing
 .PHONY: lint
 lint: ## Look for bugs with golangci-lint 2
 	golangci-lint run ./...
+
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-arm64
+DIST ?= dist
+
+.PHONY: dist
+dist: $(PLATFORMS:%=$(DIST)/%/ticketsift) ## Build release archives in dist/
+	cd $(DIST) && for platform in $(PLATFORMS); do \
+		tar -czf ticketsift-$(VERSION)-$$platform.tar.gz -C $$platform ticketsift -C $(CURDIR) $(wildcard README.md LICENSE) docs || exit; \
+	done && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) ticketsift-$(VERSION)-*.tar.gz > SHA256SUMS
+
+.PHONY: image
+image: $(DIST)/linux-amd64/ticketsift $(DIST)/linux-arm64/ticketsift ## Push the image to IMAGE=registry/name, without Docker
+	@deploy/with-tools crane -- deploy/push-image $(DIST) '$(IMAGE)' '$(VERSION)'
+
+.PHONY: test-deploy
+test-deploy: ## Test the chart on a real API server, the alerts, the image and the database roles
+	@deploy/with-tools helm kube-apiserver etcd crane docker-compose promtool psql -- \
+		go test -tags deploy -count 1 -timeout 30m ./deploy
+
+# Go's cache, and not make, knows whether a binary is stale.
+$(DIST)/%/ticketsift: FORCE
+	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
+		go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o $@ ./cmd/ticketsift
+
+.PHONY: FORCE
+FORCE:
