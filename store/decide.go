@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jmoiron/sqlx"
 	"github.com/tidwall/gjson"
 
@@ -35,12 +38,15 @@ type Decision struct {
 	TicketID string `json:"-"`
 	Revision int    `json:"revision"`
 	Action   Action `json:"action"`
-	// Data holds every stored field, for Correct.
+	// Data holds values for Correct. A field that it leaves out keeps its value.
 	Data json.RawMessage `json:"data,omitempty"`
 	Note string          `json:"note,omitempty"`
 	By   string          `json:"by"`
 	At   time.Time       `json:"at"`
 }
+
+// MaxNote is the length of the longest note, in characters.
+const MaxNote = 2000
 
 // ErrStale means that the ticket has changed since the revision that a decision names.
 var ErrStale = errors.New("the ticket has changed since that revision")
@@ -62,14 +68,23 @@ func invalid(message string) error {
 
 // Decide records a decision and applies it. Its errors include ErrNotFound, ErrStale and InvalidDecision.
 func (s *Store) Decide(ctx context.Context, d Decision) error {
+	switch {
+	case !storable(d.TicketID):
+		return ErrNotFound
+	case utf8.RuneCountInString(d.Note) > MaxNote || !storable(d.Note):
+		return invalid(fmt.Sprintf("a note is plain text of at most %d characters", MaxNote))
+	case d.Action != Correct && d.Data != nil:
+		return invalid("only a correction takes values")
+	}
 	err := s.write(ctx, func(tx *sqlx.Tx, p *projection) error {
 		var t struct {
-			Revision         int
-			Data, Final      []byte
-			Decided, HasText bool
+			Revision             int
+			Data, Final, Earlier []byte
+			ChangedAt            time.Time `db:"changed_at"`
+			Decided, HasText     bool
 		}
 		err := tx.GetContext(ctx, &t, `
-			SELECT revision, data, coalesce(decided_data, data) AS final,
+			SELECT revision, data, coalesce(decided_data, data) AS final, decided_data AS earlier, changed_at,
 				decision IS NOT NULL AS decided, coalesce(text <> '', false) AS hastext
 			FROM ticketsift.tickets WHERE profile = $1 AND ticket_id = $2 AND NOT erased FOR UPDATE`, s.profile.Name, d.TicketID)
 		switch {
@@ -102,10 +117,12 @@ func (s *Store) Decide(ctx context.Context, d Decision) error {
 				ON CONFLICT (profile, ticket_id, kind, fact) DO NOTHING`, s.profile.Name, d.TicketID)
 			return err
 		}
-		if !t.Decided {
-			if err := s.tallyOverturn(ctx, tx, t.Data, d.Data); err != nil {
-				return err
-			}
+		// A second decision replaces the first in the counts, so that a slip can be mended.
+		if err := s.tallyOverturn(ctx, tx, t.Data, t.Earlier, &t.ChangedAt); err != nil {
+			return err
+		}
+		if err := s.tallyOverturn(ctx, tx, t.Data, d.Data, nil); err != nil {
+			return err
 		}
 		final := []byte(d.Data)
 		if d.Action == Dismiss {
@@ -135,6 +152,7 @@ func (s *Store) decidedData(d Decision, current []byte) (json.RawMessage, error)
 	case Accept:
 		d.Data = current
 	case Correct:
+		d.Data = s.overlay(current, d.Data)
 	default:
 		return nil, invalid(fmt.Sprintf("the action must be %s, %s, %s or %s", Accept, Correct, Retry, Dismiss))
 	}
@@ -145,16 +163,36 @@ func (s *Store) decidedData(d Decision, current []byte) (json.RawMessage, error)
 	return data, nil
 }
 
+// overlay adds the current values of the fields that a correction leaves out. It returns
+// one that is no sound object as it is, for CheckDecision to refuse.
+func (s *Store) overlay(current, given []byte) []byte {
+	var fields map[string]jsontext.Value
+	if jsonv2.Unmarshal(given, &fields) != nil || fields == nil {
+		return given
+	}
+	for _, f := range storedFields(s.profile) {
+		if value := gjson.GetBytes(current, gjson.Escape(f.Name)); fields[f.Name] == nil && value.Exists() {
+			fields[f.Name] = jsontext.Value(value.Raw)
+		}
+	}
+	if whole, err := jsonv2.Marshal(fields); err == nil {
+		return whole
+	}
+	return given
+}
+
 // tallyOverturn counts a review under the model's category, and whether the person changed that.
-func (s *Store) tallyOverturn(ctx context.Context, tx *sqlx.Tx, model, person []byte) error {
+// With undoAt, it takes back the one that was counted at that time.
+func (s *Store) tallyOverturn(ctx context.Context, tx *sqlx.Tx, model, person []byte, undoAt *time.Time) error {
 	path := gjson.Escape(s.profile.Category)
 	before := gjson.GetBytes(model, path)
 	if s.profile.Category == "" || person == nil || before.Type == gjson.Null {
 		return nil
 	}
 	_, err := tx.ExecContext(ctx, `
-		INSERT INTO ticketsift.tally_deltas SELECT $1, ticketsift.hour_of(now()), key || $2, 1
+		INSERT INTO ticketsift.tally_deltas
+		SELECT $1, ticketsift.hour_of(coalesce($4::timestamptz, now())), key || $2, CASE WHEN $4 IS NULL THEN 1 ELSE -1 END
 		FROM (VALUES ('reviewed:', true), ('overturned:', $3::boolean)) v (key, counts) WHERE counts`,
-		s.profile.Name, before.String(), before.String() != gjson.GetBytes(person, path).String())
+		s.profile.Name, before.String(), before.String() != gjson.GetBytes(person, path).String(), undoAt)
 	return err
 }

@@ -55,6 +55,8 @@ type Engine struct {
 	alone    sync.RWMutex
 	announce chan struct{}
 	ready    atomic.Bool
+	// backlogNoted is when the backlog's age was last stored.
+	backlogNoted time.Time
 }
 
 // New returns an engine that is not yet running.

@@ -94,6 +94,9 @@ func (e *Engine) observeStream(ctx context.Context) {
 		e.Metrics.BacklogAge.Set(backlog.Age.Seconds())
 		e.Metrics.StreamMaxAge.Set(info.Config.MaxAge.Seconds())
 		e.Metrics.StreamFill.Set(fill)
+		if err == nil && backlog.Age >= time.Second && time.Since(e.backlogNoted) > 10*time.Second {
+			e.backlogNoted, err = time.Now(), e.Store.NoteBacklog(ctx, backlog.Age)
+		}
 	}
 	if err != nil {
 		e.Log.Debug("the stream was not observed", zap.Error(err))

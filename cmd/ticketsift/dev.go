@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +13,8 @@ import (
 
 	"ticketsift/internal/devstack"
 	"ticketsift/internal/display"
+	"ticketsift/internal/web"
+	"ticketsift/internal/web/auth"
 	"ticketsift/worker"
 )
 
@@ -19,12 +23,20 @@ type devCmd struct {
 	LocalModel string     `env:"TICKETSIFT_LOCAL_MODEL" placeholder:"NAME" help:"The Hugging Face model to serve when no provider is set. Default: the best small one that downloads."`
 	Samples    bool       `default:"true" negatable:"" help:"Submit the sample tickets. On by default."`
 	Model      modelFlags `embed:"" group:"Model"`
+	HTTPAddr   string     `name:"http-addr" env:"TICKETSIFT_HTTP_ADDR" placeholder:"ADDRESS" help:"Where to serve the review desk. Default: 127.0.0.1:8080, or else a free port."`
+	Token      string     `env:"TICKETSIFT_TOKEN" placeholder:"TOKEN" help:"The token for the desk and the API. Default: a new one."`
+	Prices     priceFlags `embed:"" group:"Prices"`
 }
 
 func (c *devCmd) Run(a *app) error { return a.unlessStopped(c.run(a)) }
 
 func (c *devCmd) run(a *app) error {
 	p, err := a.loadProfile()
+	if err != nil {
+		return err
+	}
+	token := cmp.Or(c.Token, rand.Text())
+	gate, err := auth.New(auth.Config{Token: token})
 	if err != nil {
 		return err
 	}
@@ -36,6 +48,7 @@ func (c *devCmd) run(a *app) error {
 	var engine *worker.Engine
 	engine, err = a.openService(flags, func(cfg *worker.Config) {
 		cfg.OnStored = func(ids []string) { feed.Rows(a.ctx, engine.Store, ids) }
+		cfg.ClassifyWait = 10 * time.Minute // a local model is slow, and the samples are ahead in its queue
 	})
 	if err != nil {
 		return err
@@ -48,10 +61,20 @@ func (c *devCmd) run(a *app) error {
 			return err
 		}
 	}
-	fmt.Printf("\nIn another terminal, try:\n  %[1]s submit FILE\n  %[1]s show ID\n  psql %[2]q -c 'TABLE %[3]s'\nCtrl-C stops everything.\n\n",
+	listener, err := a.listen("TICKETSIFT_HTTP_ADDR", cmp.Or(c.HTTPAddr, "127.0.0.1:8080"))
+	if err != nil && c.HTTPAddr == "" {
+		listener, err = a.listen("TICKETSIFT_HTTP_ADDR", "127.0.0.1:0")
+	}
+	if err != nil {
+		return err
+	}
+	base := "http://" + listener.Addr().String()
+	fmt.Printf("\nReview desk: %s\n", web.SignInLink(base, cmp.Or(os.Getenv("USER"), "dev"), token))
+	fmt.Printf("\nIn another terminal, try:\n  %[1]s submit FILE\n  %[1]s show ID\n  %[1]s status\n  psql %[2]q -c 'TABLE %[3]s'\n",
 		os.Args[0], flags.Database.DatabaseURL, p.Table)
-	engine.Work(a.ctx)
-	return nil
+	fmt.Printf("  curl %s/classify -H 'Authorization: Bearer %s' -d '{\"ticket_id\": \"t1\", \"text\": \"I want a refund\"}'\n", base, token)
+	fmt.Print("Ctrl-C stops everything.\n\n")
+	return web.New(web.Config{Engine: engine, Gate: gate, Prices: c.Prices.prices()}).Run(a.ctx, listener, engine.Work)
 }
 
 // startServers starts Postgres, NATS and, if no provider is set, a local model. It returns the settings that use them.

@@ -40,6 +40,8 @@ type cli struct {
 	Serve   serveCmd   `cmd:"" group:"Run it" help:"Serve POST /classify, the review API and the review desk."`
 	Migrate migrateCmd `cmd:"" group:"Run it" help:"Prepare the database."`
 
+	Status    statusCmd    `cmd:"" group:"Look after it" help:"Print the backlog and the quality figures."`
+	Review    reviewCmd    `cmd:"" group:"Look after it" help:"List, resolve and export the tickets that wait for a person."`
 	Show      showCmd      `cmd:"" group:"Look after it" help:"Print one ticket's whole trace."`
 	Replay    replayCmd    `cmd:"" group:"Look after it" help:"Reprocess tickets from the stream, then exit."`
 	Reconcile reconcileCmd `cmd:"" group:"Look after it" help:"Check that the stream, the rows and the review events agree."`

@@ -12,6 +12,7 @@ type serveCmd struct {
 	HTTPAddr     string        `name:"http-addr" env:"TICKETSIFT_HTTP_ADDR" default:"127.0.0.1:8080" help:"Where to serve the API and the review desk."`
 	ClassifyWait time.Duration `env:"TICKETSIFT_CLASSIFY_WAIT" default:"12s" help:"How long POST /classify waits for the model."`
 	Access       accessFlags   `embed:"" group:"Access"`
+	Prices       priceFlags    `embed:"" group:"Prices"`
 	serviceFlags
 }
 
@@ -46,5 +47,5 @@ func (c *serveCmd) Run(a *app) error {
 		return a.unlessStopped(err)
 	}
 	defer a.log.Info("stopped")
-	return web.New(web.Config{Engine: engine, Gate: gate}).Run(a.ctx, listener, engine.Serve)
+	return web.New(web.Config{Engine: engine, Gate: gate, Prices: c.Prices.prices()}).Run(a.ctx, listener, engine.Serve)
 }

@@ -1,18 +1,37 @@
 package web
 
 import (
+	"cmp"
+	_ "embed"
 	"encoding/json"
 	"io"
 	"net/http"
+	"strconv"
+
+	jsonv2 "github.com/go-json-experiment/json"
 
 	"ticketsift/internal/ticket"
+	"ticketsift/store"
 )
+
+//go:embed openapi.json
+var openAPI []byte
 
 // endpoint returns the value to answer with. caller is "" for the shared token.
 type endpoint func(r *http.Request, caller string) (any, error)
 
 func (s *Server) routeAPI() {
 	s.mux.Handle("POST /classify", s.api(s.classify))
+	s.mux.Handle("GET /api/tickets/{id...}", s.api(s.readTicket))
+	s.mux.Handle("GET /api/reviews", s.api(s.listReviews))
+	s.mux.Handle("POST /api/reviews/{id...}", s.api(s.resolveReview))
+	s.mux.Handle("GET /api/status", s.api(s.readStatus))
+	s.mux.Handle("GET /api/openapi.json", s.api(func(*http.Request, string) (any, error) { return json.RawMessage(openAPI), nil }))
+	for _, pattern := range []string{"/classify", "/api/"} {
+		s.mux.Handle(pattern, s.api(func(*http.Request, string) (any, error) {
+			return nil, &problem{status: http.StatusNotFound, Code: "not_found", Message: "no endpoint has that method and path. See GET /api/openapi.json"}
+		}))
+	}
 }
 
 // api takes bearer tokens and never cookies, so no other site can make a browser call it.
@@ -55,3 +74,58 @@ func (s *Server) classify(r *http.Request, _ string) (any, error) {
 		Revision int              `json:"revision"`
 	}{e.ID, e.Status, e.Code, e.Errors, e.Data, e.Raw, e.Revision}, nil
 }
+
+func (s *Server) readTicket(r *http.Request, _ string) (any, error) {
+	e, err := s.store.Entry(r.Context(), r.PathValue("id"))
+	if err == nil { // lists, never null
+		e.Attempts, e.Decisions = append([]ticket.Attempt{}, e.Attempts...), append([]store.Decision{}, e.Decisions...)
+	}
+	return e, err
+}
+
+func (s *Server) listReviews(r *http.Request, _ string) (any, error) {
+	query := r.URL.Query()
+	filter, err := readFilter(query)
+	if err != nil {
+		return nil, err
+	}
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(pageSize)))
+	if err != nil || limit < 1 || limit > maxPage {
+		return nil, badRequest("limit must be from 1 to %d", maxPage)
+	}
+	var page struct {
+		Reviews []store.Review `json:"reviews"`
+		Next    string         `json:"next,omitempty"`
+	}
+	page.Reviews, page.Next, err = s.store.Queue(r.Context(), filter, query.Get("after"), limit)
+	return page, err
+}
+
+func (s *Server) resolveReview(r *http.Request, caller string) (any, error) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	d := store.Decision{TicketID: r.PathValue("id")}
+	if err := jsonv2.Unmarshal(body, &d, jsonv2.RejectUnknownMembers(true)); err != nil {
+		return nil, badRequest("the body must be an object of action, revision, and perhaps data, note and by: %.200s", err)
+	} else if d.Revision < 1 {
+		return nil, badRequest("give the revision of the ticket that the decision is about")
+	}
+	if d.By = cmp.Or(caller, d.By, "api"); caller == "" {
+		if err := s.Gate.CheckName(d.By); err != nil {
+			return nil, badRequest("by: %v", err)
+		}
+	}
+	if err := s.decide(r, d); err != nil {
+		return nil, err
+	}
+	return s.readTicket(r, caller)
+}
+
+func (s *Server) decide(r *http.Request, d store.Decision) error {
+	defer s.Engine.Announce()
+	return s.store.Decide(r.Context(), d)
+}
+
+func (s *Server) readStatus(r *http.Request, _ string) (any, error) { return s.report(r) }

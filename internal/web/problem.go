@@ -38,6 +38,8 @@ func (s *Server) explain(w http.ResponseWriter, r *http.Request, err error) *pro
 		return &problem{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over %d bytes", large.Limit), nil}
 	}
 	switch {
+	case errors.As(err, new(store.FilterError)):
+		return badRequest("%v", err)
 	case errors.Is(err, store.ErrNotFound):
 		return &problem{http.StatusNotFound, "not_found", err.Error(), nil}
 	case errors.Is(err, store.ErrStale):

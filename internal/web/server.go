@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"ticketsift/internal/web/auth"
+	"ticketsift/internal/web/form"
+	"ticketsift/internal/web/quality"
 	"ticketsift/store"
 	"ticketsift/worker"
 )
@@ -31,6 +33,7 @@ const (
 type Config struct {
 	Engine *worker.Engine
 	Gate   *auth.Gate
+	Prices quality.Prices
 }
 
 // Server is an http.Handler for one profile.
@@ -40,12 +43,15 @@ type Server struct {
 	log   *zap.Logger
 	mux   *http.ServeMux
 	room  *semaphore.Weighted
+	form  *form.Form
 }
 
 // New returns a server for an engine, which the caller runs.
 func New(cfg Config) *Server {
 	s := &Server{Config: cfg, store: cfg.Engine.Store, log: cfg.Engine.Log, mux: http.NewServeMux(), room: semaphore.NewWeighted(budget)}
+	s.form = form.New(s.store.Profile())
 	s.routeAPI()
+	s.routeDesk()
 	return s
 }
 
