@@ -2,6 +2,7 @@ package llm
 
 import (
 	"math"
+	"sort"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -48,15 +49,18 @@ func readTokens(logprobs string) (t tokens) {
 	return t
 }
 
-// confidence is the probability of the fields' values, in the answer or, if n is above 0, in
-// that element of a pack. It is nil if the tokens don't show them all.
+// confidence is the probability of the least likely of the fields' values, in the answer or, if n is
+// above 0, in that element of a pack. A product would fall with the number of fields, and no threshold
+// would suit two profiles. It is nil if the tokens don't show every field.
 func (t tokens) confidence(fields []string, n int) *float64 {
-	start := strings.LastIndex(t.text, "</think>") + 1
-	brace := strings.IndexByte(t.text[start:], '{')
-	if brace < 0 || len(fields) == 0 {
+	if len(fields) == 0 {
 		return nil
 	}
-	start += brace
+	start := max(strings.IndexByte(t.text, '{'), 0)
+	// A tag inside the answer is one that it quotes from the ticket.
+	if thought := strings.Index(t.text, "</think>"); thought > start && !strings.HasPrefix(strings.TrimSpace(t.text), "{") {
+		start = thought + max(strings.IndexByte(t.text[thought:], '{'), 0)
+	}
 	object := gjson.Parse(t.text[start:])
 	if n > 0 {
 		elements := object.Get("tickets")
@@ -68,7 +72,7 @@ func (t tokens) confidence(fields []string, n int) *float64 {
 			return true
 		})
 	}
-	sum := 0.0
+	least := 0.0
 	for _, field := range fields {
 		value := object.Get(gjson.Escape(field))
 		if !value.Exists() {
@@ -78,13 +82,17 @@ func (t tokens) confidence(fields []string, n int) *float64 {
 		if value.Type == gjson.String {
 			from, to = from+1, to-1
 		}
-		begin := 0
-		for i, end := range t.ends {
-			if begin < to && end > from {
-				sum += t.logprobs[i]
-			}
-			begin = end
+		least = min(least, t.logprob(from, to))
+	}
+	return new(math.Exp(least))
+}
+
+// logprob sums the tokens that hold any of the text from one offset up to another.
+func (t tokens) logprob(from, to int) (sum float64) {
+	for i := sort.SearchInts(t.ends, from+1); i < len(t.ends); i++ {
+		if sum += t.logprobs[i]; t.ends[i] >= to {
+			break
 		}
 	}
-	return new(min(math.Exp(sum), 1))
+	return sum
 }

@@ -38,3 +38,23 @@ confidence:
   ok: 0.85
   review: 0.6
   spot_check: 0.1
+
+examples:
+  - text: The app asks for my passcode and my mind has gone blank.
+    answer: {category: passcode_forgotten, confidence: 0.97}
+  - text: You posted my card ten days ago and the letterbox is still empty.
+    answer: {category: card_arrival, confidence: 0.96}
+  - text: Who decides the exchange rate when I pay in yen?
+    answer: {category: exchange_rate, confidence: 0.98}
+  - text: These boots don't fit, so I want to undo the order.
+    answer: {category: request_refund, confidence: 0.8}
+  - text: Someone took my bag on the train, card and all.
+    answer: {category: lost_or_stolen_card, confidence: 0.97}
+  - text: One coffee, yet two payments on the statement.
+    answer: {category: transaction_charged_twice, confidence: 0.93}
+  - text: I'm taking my business to another bank for good.
+    answer: {category: terminate_account, confidence: 0.85}
+  - text: You still have my old surname and street.
+    answer: {category: edit_personal_details, confidence: 0.9}
+  - text: Need a fresh password, the old one is rejected.
+    answer: {category: passcode_forgotten, confidence: 0.9}

@@ -115,8 +115,9 @@ func (r *Report) advice() (lines []string) {
 	if best.OK != nil {
 		ok = best.OK.At
 	}
-	return append(lines, fmt.Sprintf("For %s accuracy, set `%sreview: %s` and `%sok: %s` under `confidence`. That accepts %s of these tickets, %s right. Confirm it on other tickets.",
-		percent(r.Target), prefix, number(best.Review.At), prefix, number(ok), percent(best.Review.Share), best.Review))
+	return append(lines, fmt.Sprintf("For %s accuracy, set %sreview: %s and %sok: %s in the profile's confidence section.",
+		percent(r.Target), prefix, number(best.Review.At), prefix, number(ok)),
+		fmt.Sprintf("That accepts %s of these tickets, of which %s are right. Confirm it on other tickets.", percent(best.Review.Share), best.Review))
 }
 
 func (c *Comparison) table() (t table) {

@@ -87,7 +87,7 @@ type Fact struct {
 
 // The sources of a confidence figure.
 const (
-	SourceAuto   = "auto" // the token figure where the provider gives one, else the model's own
+	SourceAuto   = "auto" // the stricter of the token figure and the model's own
 	SourceTokens = "tokens"
 	SourceSelf   = "self"
 )
@@ -102,10 +102,17 @@ type Confidence struct {
 	TokenOK, TokenReview float64
 }
 
-// pick returns the figure that routes an attempt, and its thresholds.
+// pick returns the figure that routes an attempt, and its thresholds. With both, the token figure
+// tells right from wrong better, but a large model's is near 1 even when it says that it is unsure.
+// So the model's own figure routes whenever it is the stricter.
 func (c *Confidence) pick(a *ticket.Attempt) (figure *float64, ok, review float64) {
-	if c.Source == SourceTokens || c.Source == SourceAuto && a.TokenConfidence != nil {
-		return a.TokenConfidence, c.TokenOK, c.TokenReview
+	self, tokens := a.SelfConfidence, a.TokenConfidence
+	byTokens := c.Source == SourceTokens || c.Source == SourceAuto && tokens != nil
+	if byTokens && c.Source == SourceAuto && self != nil {
+		byTokens = *tokens < c.TokenReview || *self >= c.OK || *self >= c.Review && *tokens < c.TokenOK
 	}
-	return a.SelfConfidence, c.OK, c.Review
+	if byTokens {
+		return tokens, c.TokenOK, c.TokenReview
+	}
+	return self, c.OK, c.Review
 }

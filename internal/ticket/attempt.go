@@ -26,7 +26,7 @@ type Attempt struct {
 	Errors  []Finding `json:"errors,omitempty"`
 	Usage   Usage     `json:"usage,omitzero"`
 	Millis  int64     `json:"ms,omitzero"`
-	// SelfConfidence is the model's own figure. TokenConfidence is the probability of its enum values.
+	// SelfConfidence is the model's own figure. TokenConfidence is the probability of its least likely enum value.
 	SelfConfidence  *float64 `json:"self_confidence,omitempty"`
 	TokenConfidence *float64 `json:"token_confidence,omitempty"`
 }
