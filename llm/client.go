@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/openai/openai-go/v3"
@@ -22,7 +23,7 @@ var errResponseTooLarge = errors.New("the response is over 16 MiB")
 
 // client posts pre-encoded requests. It does no retrying, and follows no redirect.
 type client struct {
-	sdk       openai.Client
+	options   []option.RequestOption
 	base      *url.URL
 	transport *http.Transport
 }
@@ -44,15 +45,15 @@ func newClient(e Endpoint, connections int) (*client, error) {
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 		MaxIdleConnsPerHost: connections,
+		ReadBufferSize:      1024, // each connection has its own, and bodies go past it
 		IdleConnTimeout:     50 * time.Second,
 	}}
-	// A bare Client, unlike NewClient, reads no OPENAI_* variable, so no key can reach the wrong host.
-	c.sdk.Options = []option.RequestOption{option.WithBaseURL(base.String()), option.WithMaxRetries(0), option.WithHTTPClient(c)}
+	c.options = []option.RequestOption{option.WithBaseURL(base.String()), option.WithMaxRetries(0), option.WithHTTPClient(c)}
 	if e.APIKey != "" {
-		c.sdk.Options = append(c.sdk.Options, option.WithAPIKey(strings.TrimSpace(e.APIKey)))
+		c.options = append(c.options, option.WithAPIKey(strings.TrimSpace(e.APIKey)))
 	}
 	for name, values := range base.Query() { // such as Azure's api-version
-		c.sdk.Options = append(c.sdk.Options, option.WithQuery(name, values[0]))
+		c.options = append(c.options, option.WithQuery(name, values[0]))
 	}
 	return c, nil
 }
@@ -67,15 +68,20 @@ func (c *client) exposesKey() bool {
 type response struct {
 	status int
 	header http.Header
-	body   []byte
+	body   string
 }
 
 type responseKey struct{}
 
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // post sends a chat completion request. Its error is for a request that got no whole response.
 func (c *client) post(ctx context.Context, body []byte) (*response, error) {
+	// A bare Client, unlike NewClient, reads no OPENAI_* variable, so no key can reach the wrong host.
+	// As a local, and not a field, it lets the linker drop the SDK's other services: 30 MB of the binary.
+	sdk := openai.Client{Options: c.options}
 	r := new(response)
-	err := c.sdk.Post(context.WithValue(ctx, responseKey{}, r), "chat/completions", body, nil)
+	err := sdk.Post(context.WithValue(ctx, responseKey{}, r), "chat/completions", body, nil)
 	if r.status == 0 {
 		return nil, err
 	}
@@ -90,17 +96,24 @@ func (c *client) Do(req *http.Request) (*http.Response, error) {
 			delete(req.Header, name)
 		}
 	}
+	// The SDK wraps the body, and net/http would then send it apart from the headers, in a second packet.
+	var err error
+	if req.Body, err = req.GetBody(); err != nil {
+		return nil, err
+	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), 1<<20)+bytes.MinRead))
+	body := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(body)
+	body.Reset()
 	if _, err := body.ReadFrom(io.LimitReader(resp.Body, maxResponseBytes+1)); err != nil {
 		return nil, err
 	} else if body.Len() > maxResponseBytes {
 		return nil, errResponseTooLarge
 	}
-	*req.Context().Value(responseKey{}).(*response) = response{resp.StatusCode, resp.Header, body.Bytes()}
+	*req.Context().Value(responseKey{}).(*response) = response{resp.StatusCode, resp.Header, body.String()}
 	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
 }

@@ -44,7 +44,7 @@ func TestDialects(t *testing.T) {
 			}, Config{Mode: c.first, Patience: Forever})
 			wantAllOK(t, extractAll(t, x, 10))
 			before := server.Calls()
-			o := extract(t, x, sample)
+			o := extract(t, x, lateOrder)
 			if server.Calls() != before+1 || o.Attempts[0].Mode != string(c.mode) {
 				t.Errorf("the next ticket took %d calls, in mode %s", server.Calls()-before, o.Attempts[0].Mode)
 			}
@@ -59,11 +59,11 @@ func TestOneTicketsErrorDoesNotChangeTheDialect(t *testing.T) {
 		}
 		return llmtest.Right(r)
 	}, Config{})
-	extract(t, x, sample)
+	extract(t, x, lateOrder)
 	if o := extract(t, x, "my response_format and json schema are broken"); o.Code != ticket.CodeExtractFailed {
 		t.Errorf("got %s", o.Code)
 	}
-	if mode := extract(t, x, sample).Attempts[0].Mode; mode != string(ModeSchema) {
+	if mode := extract(t, x, lateOrder).Attempts[0].Mode; mode != string(ModeSchema) {
 		t.Errorf("the mode is now %s", mode)
 	}
 }
@@ -77,7 +77,7 @@ func TestRolesAlternateOnRequest(t *testing.T) {
 		}
 		return llmtest.Right(r)
 	}, Config{})
-	if o := extract(t, x, sample); o.Code != ticket.CodeOK {
+	if o := extract(t, x, lateOrder); o.Code != ticket.CodeOK {
 		t.Errorf("got %s: %v", o.Code, o.Errors)
 	}
 }

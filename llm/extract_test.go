@@ -15,7 +15,7 @@ import (
 	"ticketsift/internal/ticket"
 )
 
-const sample = "订单号202610110087还没发货"
+const lateOrder = "订单号202610110087还没发货"
 
 func newExtractor(t testing.TB, script llmtest.Script, cfg Config) (*Extractor, *llmtest.Server) {
 	t.Helper()
@@ -68,7 +68,7 @@ func reply(r llmtest.Reply) llmtest.Script { return llmtest.Always(r) }
 
 func TestOrderNumberBetweenChineseCharactersIsOK(t *testing.T) {
 	x, server := newExtractor(t, llmtest.Right, Config{})
-	o := extract(t, x, sample)
+	o := extract(t, x, lateOrder)
 	if got := gjson.GetBytes(o.Data, "order_id").Str; o.Code != ticket.CodeOK || got != "202610110087" {
 		t.Fatalf("got %s with order %q", o.Code, got)
 	}
@@ -95,7 +95,7 @@ func TestEmptyTextCostsNoCall(t *testing.T) {
 
 func TestReaskNamesEachErrorOutsideTheTicket(t *testing.T) {
 	x, server := newExtractor(t, llmtest.InTurn(llmtest.With("confidence", "1.4", "order_id", `"订单20261011"`), llmtest.Right), Config{})
-	o := extract(t, x, sample)
+	o := extract(t, x, lateOrder)
 	requests := server.Requests()
 	if o.Code != ticket.CodeOK || len(requests) != 2 {
 		t.Fatalf("got %s after %d calls", o.Code, len(requests))
@@ -114,7 +114,7 @@ func TestReaskNamesEachErrorOutsideTheTicket(t *testing.T) {
 
 func TestReplies(t *testing.T) {
 	completion := func(choice string) llmtest.Script { return reply(llmtest.Reply{Body: `{"choices":[` + choice + `]}`}) }
-	good := string(gjson.AppendJSONString(nil, llmtest.Answer(sample)))
+	good := string(gjson.AppendJSONString(nil, llmtest.Answer(lateOrder)))
 	for name, c := range map[string]struct {
 		first, then llmtest.Script
 		code        ticket.Code
@@ -144,7 +144,7 @@ func TestReplies(t *testing.T) {
 				c.then = c.first
 			}
 			x, server := newExtractor(t, llmtest.InTurn(c.first, c.then), Config{})
-			o := extract(t, x, sample)
+			o := extract(t, x, lateOrder)
 			if o.Code != c.code || server.Calls() != c.calls || len(o.Attempts) != c.calls {
 				t.Errorf("got %s after %d calls and %d attempts, want %s after %d", o.Code, server.Calls(), len(o.Attempts), c.code, c.calls)
 			}
@@ -156,8 +156,8 @@ func TestReplies(t *testing.T) {
 }
 
 func TestCutOffReplyDoublesTheBudgetWithNoFeedback(t *testing.T) {
-	x, server := newExtractor(t, llmtest.InTurn(reply(llmtest.Reply{Content: llmtest.Answer(sample), Finish: "length"}), llmtest.Right), Config{})
-	extract(t, x, sample)
+	x, server := newExtractor(t, llmtest.InTurn(reply(llmtest.Reply{Content: llmtest.Answer(lateOrder), Finish: "length"}), llmtest.Right), Config{})
+	extract(t, x, lateOrder)
 	requests := server.Requests()
 	if len(requests) != 2 || requests[1].Hint != "" || requests[1].Body.Get("max_tokens").Int() != 2*requests[0].Body.Get("max_tokens").Int() {
 		t.Errorf("requests: %v", requests)
@@ -171,7 +171,7 @@ func TestThinkingBudgetIsLearntOnce(t *testing.T) {
 		}
 		return llmtest.Right(r)
 	}, Config{})
-	first, second := extract(t, x, sample), extract(t, x, sample+"吗")
+	first, second := extract(t, x, lateOrder), extract(t, x, lateOrder+"吗")
 	if first.Code != ticket.CodeOK || second.Code != ticket.CodeOK || server.Calls() != 3 {
 		t.Errorf("got %s and %s in %d calls", first.Code, second.Code, server.Calls())
 	}
@@ -196,7 +196,7 @@ func TestStrongModelTakesTheLastAnswer(t *testing.T) {
 				}
 				return c.main(r)
 			}, Config{Strong: Endpoint{Model: "strong"}})
-			o := extract(t, x, sample)
+			o := extract(t, x, lateOrder)
 			var models []string
 			for _, a := range o.Attempts {
 				if a.Answered {
@@ -206,7 +206,7 @@ func TestStrongModelTakesTheLastAnswer(t *testing.T) {
 			if got := strings.Join(models, " "); o.Code != c.code || got != c.models {
 				t.Errorf("got %s from %q", o.Code, got)
 			}
-			if again := x.Rejudge(&ticket.Ticket{ID: "t", Text: sample}, o.Attempts); o.Data != nil && (again.Code != o.Code || again.Model != o.Model) {
+			if again := x.Rejudge(&ticket.Ticket{ID: "t", Text: lateOrder}, o.Attempts); o.Data != nil && (again.Code != o.Code || again.Model != o.Model) {
 				t.Errorf("judged again, it is %s from %s", again.Code, again.Model)
 			}
 		})
@@ -220,7 +220,7 @@ func TestKeysGoOnlyToTheirOwnHost(t *testing.T) {
 	strong := llmtest.New(t, llmtest.Right)
 	x, main := newExtractor(t, llmtest.With("confidence", "0.2"),
 		Config{Endpoint: Endpoint{APIKey: "main-key"}, Strong: Endpoint{BaseURL: strong.URL, Model: "strong"}})
-	extract(t, x, sample)
+	extract(t, x, lateOrder)
 	if header := main.Requests()[0].Header; header.Get("Authorization") != "Bearer main-key" || strings.Contains(fmt.Sprint(header), "environment") {
 		t.Errorf("the main provider got %v", header)
 	}

@@ -74,7 +74,7 @@ const (
 // classify reads a response that holds no completion. The body counts for more than the status,
 // which providers choose freely: an empty account can be a 400, a 402, a 429 or a 200.
 func classify(r *response) *fault {
-	body := strings.TrimSpace(string(r.body))
+	body := strings.TrimSpace(r.body)
 	f := &fault{status: r.status, detail: body[:min(len(body), maxDetailBytes)], retryAfter: retryAfter(r.header)}
 	status := r.status
 	root := gjson.Parse(body)

@@ -69,7 +69,7 @@ func TestTicketThatAloneFailsIsGivenUp(t *testing.T) {
 	t.Parallel()
 	x, server := newExtractor(t, llmtest.InTurn(reply(llmtest.Error(500, "", "bad key sk-secret-12345"))),
 		Config{Endpoint: Endpoint{APIKey: "sk-secret-12345"}, Patience: Forever})
-	o := extract(t, x, sample)
+	o := extract(t, x, lateOrder)
 	if o.Code != ticket.CodeExtractFailed || server.Calls() != maxFailures || x.Outage() != nil {
 		t.Errorf("got %s after %d calls; outage: %v", o.Code, server.Calls(), x.Outage())
 	}
@@ -81,7 +81,7 @@ func TestTicketThatAloneFailsIsGivenUp(t *testing.T) {
 func TestHungCallTimesOut(t *testing.T) {
 	t.Parallel()
 	x, _ := newExtractor(t, llmtest.InTurn(reply(llmtest.Reply{Hold: make(chan struct{})}), llmtest.Right), Config{Timeout: time.Second})
-	if o := extract(t, x, sample); o.Code != ticket.CodeOK || !strings.Contains(o.Attempts[0].Errors[0].Message, "timed out") {
+	if o := extract(t, x, lateOrder); o.Code != ticket.CodeOK || !strings.Contains(o.Attempts[0].Errors[0].Message, "timed out") {
 		t.Errorf("got %s after %+v", o.Code, o.Attempts)
 	}
 }
@@ -92,7 +92,7 @@ func TestDrainFinishesCallsAndGivesUpTheRest(t *testing.T) {
 		return llmtest.Reply{Content: "not yet", Hold: release}
 	}, llmtest.Right), Config{MaxInFlight: 1})
 	begun := make(chan ticket.Outcome)
-	go func() { begun <- extract(t, x, sample) }()
+	go func() { begun <- extract(t, x, lateOrder) }()
 	testenv.Eventually(t, "the call", func() bool { return server.Calls() == 1 })
 	x.Drain()
 	if _, err := x.Extract(t.Context(), &ticket.Ticket{Text: "another"}); !errors.Is(err, ErrDraining) {

@@ -42,8 +42,8 @@ type pacer struct {
 
 // turn is the right to make one call. It must be passed to finish.
 type turn struct {
-	began                      time.Time
-	windowRound, throttleRound int
+	began                            time.Time
+	load, windowRound, throttleRound int
 }
 
 type waiter struct {
@@ -112,7 +112,7 @@ func (p *pacer) hasRoom() bool {
 func (p *pacer) admit(now time.Time, waited bool) turn {
 	p.inFlight++
 	p.throttle.sent(now, waited && p.hasRoom())
-	return turn{now, p.window.round, p.throttle.round}
+	return turn{now, p.inFlight, p.window.round, p.throttle.round}
 }
 
 func (p *pacer) dispatch(now time.Time) {
@@ -146,7 +146,7 @@ func (p *pacer) finish(t turn, tokens int, f *fault) {
 	switch {
 	case f == nil:
 		p.lastAnswer, p.lastLatency = now, now.Sub(t.began)
-		p.window.answered(t.windowRound, p.lastLatency, full)
+		p.window.answered(t.windowRound, sample{p.lastLatency, float64(t.load)}, full)
 		p.throttle.succeeded(tokens)
 	case f.timedOut:
 		p.window.timedOut(t.windowRound)

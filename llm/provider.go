@@ -186,7 +186,7 @@ func (v *provider) call(ctx context.Context, d *dialect, q *question) (a answer,
 
 	ok := false
 	if err == nil && r.status/100 == 2 {
-		a.completion, ok = readCompletion(string(r.body))
+		a.completion, ok = readCompletion(r.body)
 	}
 	a.attempt = ticket.Attempt{
 		Model: v.Model, Mode: string(d.mode), Answered: ok, Reply: a.content, Finish: a.finish,

@@ -6,7 +6,11 @@ const (
 	firstWindow = 32
 	// A call may take this many times the best latency seen, plus the slack, before it counts as queued.
 	tolerance = 3
-	slack     = 10 * time.Millisecond
+	slack     = 2 * time.Millisecond
+	// A provider that answers within brisk needs no wider window: the limit is then our own CPU.
+	brisk = 10 * time.Millisecond
+	// smoothing is about how many calls a moving average spans.
+	smoothing = 8
 )
 
 // window finds how many calls a provider can work on at once. It grows while latency holds.
@@ -14,11 +18,13 @@ const (
 // only become slower, and the old size comes back.
 type window struct {
 	size, ceiling float64
-	// ramping is true until latency first climbs.
-	ramping bool
-	// latency is a moving average, and best the lowest that it has been.
-	latency, best time.Duration
-	samples       int
+	// first is the latency of the first answers, which waited in no queue.
+	// The window grows fast on calls that are nearly as quick, until it is cut.
+	first time.Duration
+	// recent is a moving average, and best the lowest latency that it has had.
+	recent  sample
+	best    time.Duration
+	samples int
 	// longest is the latency past which the window shrinks whatever the best has been.
 	longest time.Duration
 
@@ -27,67 +33,85 @@ type window struct {
 	trial *trial
 }
 
+// sample is a call's latency, and how many calls were in flight when it was sent.
+type sample struct {
+	latency time.Duration
+	load    float64
+}
+
+// approach moves an average 1/n of the way to a sample.
+func (s *sample) approach(next sample, n int) {
+	s.latency += (next.latency - s.latency) / time.Duration(n)
+	s.load += (next.load - s.load) / float64(n)
+}
+
 // trial measures the calls after a cut.
 type trial struct {
-	size        float64
-	before, sum time.Duration
-	n           int
+	size          float64
+	before, after sample
+	n             int
 }
 
 func newWindow(ceiling int, timeout time.Duration) window {
-	return window{size: float64(min(firstWindow, ceiling)), ceiling: float64(ceiling), ramping: true, longest: timeout / 2}
+	return window{size: float64(min(firstWindow, ceiling)), ceiling: float64(ceiling), longest: timeout / 4}
 }
 
-// answered takes in a call's latency. The window grows only if calls are waiting for it.
-func (w *window) answered(round int, latency time.Duration, wanted bool) {
-	w.samples = min(w.samples+1, 8)
-	w.latency += (latency - w.latency) / time.Duration(w.samples)
-	if w.best == 0 || w.latency < w.best {
-		w.best = w.latency
+// answered takes in a call that was answered. The window grows only if it is in use.
+func (w *window) answered(round int, s sample, inUse bool) {
+	w.samples = min(w.samples+1, smoothing)
+	w.recent.approach(s, w.samples)
+	if w.samples <= 2 {
+		w.first = w.recent.latency
 	}
+	if w.samples < smoothing || w.recent.latency < w.best {
+		w.best = w.recent.latency
+	}
+	bearable := func(latency, base time.Duration) bool { return latency <= min(tolerance*base+slack, w.longest) }
 	switch {
 	case w.trial != nil:
 		if round == w.round {
-			w.weigh(latency)
+			w.weigh(s)
 		}
-	case w.latency > min(tolerance*w.best+slack, w.longest) && w.size >= 2:
-		w.trial = &trial{size: w.size, before: w.latency}
+	case !bearable(w.recent.latency, w.best) && w.size >= 2:
+		w.trial = &trial{size: w.size, before: w.recent}
 		w.halve()
-	case wanted && w.ramping:
-		w.size = min(w.size+3, w.ceiling)
-	case wanted:
-		w.size = min(w.size+0.25, w.ceiling)
+	case w.best < brisk && w.size >= 4*firstWindow:
+	case inUse && w.first > 0 && bearable(s.latency, w.first):
+		w.size = min(w.size+4, w.ceiling)
+	case inUse:
+		w.size = min(w.size+0.125, w.ceiling)
 	}
 }
 
-func (w *window) weigh(latency time.Duration) {
+func (w *window) weigh(s sample) {
 	t := w.trial
-	t.sum += latency
-	if t.n++; float64(t.n) < w.size {
+	t.n++
+	if t.after.approach(s, t.n); float64(t.n) < max(w.size, 2*smoothing) {
 		return
 	}
-	w.trial, w.latency = nil, t.sum/time.Duration(t.n)
-	// While a queue is still building up, the latency before the cut understates it.
-	if !w.ramping && w.latency > t.before*3/4 {
-		w.size, w.best, w.longest = t.size, w.latency, max(w.longest, w.latency*3/2)
+	w.trial, w.recent = nil, t.after
+	// In a queue, latency follows the load. Elsewhere it stays as it was.
+	load, latency := t.after.load/t.before.load, float64(t.after.latency)/float64(t.before.latency)
+	idle := t.after.load < w.size/2 // then the cut has changed nothing, and neither will the next
+	if idle || (load < 0.7 && latency > 0.85) {
+		w.size, w.best, w.first = t.size, t.after.latency, t.after.latency/2
+		w.longest = max(w.longest, t.after.latency*3/2)
 	}
-	w.ramping = false
 }
 
 func (w *window) timedOut(round int) {
 	if round == w.round {
-		w.trial, w.ramping = nil, false
+		w.trial = nil
 		w.halve()
 	}
 }
 
 func (w *window) halve() {
-	w.size = max(w.size/2, 1)
+	w.size, w.first = max(w.size/2, 1), 0
 	w.round++
 }
 
-// restart undoes what an outage's time-outs did.
+// restart forgets what an outage's time-outs have taught.
 func (w *window) restart() {
-	w.size, w.trial, w.ramping = min(firstWindow, w.ceiling), nil, true
-	w.round++
+	*w = window{size: min(firstWindow, w.ceiling), ceiling: w.ceiling, longest: w.longest, round: w.round + 1}
 }

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	"go.uber.org/zap/zapcore"
 
+	"ticketsift/internal/headroom"
 	"ticketsift/internal/telemetry"
 )
 
@@ -73,7 +73,9 @@ func run(args []string) error {
 	if err != nil {
 		return fmt.Errorf("%w (see --help)", err)
 	}
-	tuneCollector()
+	if os.Getenv("GOGC") == "" {
+		headroom.Keep()
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -81,12 +83,4 @@ func run(args []string) error {
 	a := &app{ctx: ctx, log: telemetry.NewLogger(os.Stderr, c.LogLevel), profileName: c.ProfileName}
 	defer a.close()
 	return command.Run(a)
-}
-
-// tuneCollector trades a few megabytes for CPU: the live heap is so small that
-// the default would collect many times a second.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200)
-	}
 }
