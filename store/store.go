@@ -67,15 +67,15 @@ func (s *Store) Profile() *profile.Profile { return s.profile }
 // inTx runs f in a transaction, and commits if f returns nil.
 func (s *Store) inTx(ctx context.Context, f func(*sqlx.Tx) error) error {
 	tx, err := s.db.BeginTxx(ctx, nil)
-	if err != nil {
-		return err
+	if err == nil {
+		if err = f(tx); err == nil {
+			return tx.Commit()
+		}
+		_ = tx.Rollback() // f's error is the one that matters
 	}
-	if err = f(tx); err == nil {
-		return tx.Commit()
-	}
-	_ = tx.Rollback() // f's error is the one that matters
-	if pq.As(err, "25006") != nil {
-		// After a failover the pool still points at the old primary, which answers but is read-only.
+	// After a failover the pool still points at the old primary, which answers but is read-only.
+	// A standby says so with 0A000, at BEGIN READ WRITE.
+	if pq.As(err, "25006", "0A000") != nil {
 		s.db.SetMaxIdleConns(0)
 		s.db.SetMaxIdleConns(poolSize)
 	}

@@ -48,7 +48,8 @@ func (e *Engine) pull(ctx context.Context, consumer jetstream.Consumer, n int, p
 	if most := consumer.CachedInfo().Config.MaxRequestBatch; most > 0 {
 		n = min(n, most)
 	}
-	batch, err := consumer.Fetch(n, jetstream.FetchMaxWait(pullWait), jetstream.FetchMaxBytes(e.Broker.fetchBytes()))
+	// No byte limit: a replicated consumer reports such a pull complete before it has sent the messages.
+	batch, err := consumer.Fetch(n, jetstream.FetchMaxWait(pullWait))
 	if err != nil {
 		return err
 	}

@@ -150,7 +150,7 @@ func (a *appetite) await(ctx context.Context, e *Engine) int {
 		count, bytes, _ := e.held.load()
 		open := startable > 0 && !e.pauses.any() && bytes < maxHeldBytes && count-active < maxUnsaved
 		if room := startable + ahead - active; open && room >= least {
-			return room
+			return min(room, batchRows, 1+(maxHeldBytes-bytes)/(1+bytes/max(count, 1)))
 		}
 		if e.held.wakeAt.Store(-1); open {
 			e.held.wakeAt.Store(int64(startable + ahead - least))

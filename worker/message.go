@@ -53,7 +53,7 @@ func (b *Broker) walk(ctx context.Context, stream jetstream.Stream, subject stri
 	}
 	defer func() { _ = stream.DeleteConsumer(context.WithoutCancel(ctx), consumer.CachedInfo().Name) }() // or it expires
 	left := consumer.CachedInfo().NumPending
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2*pageMessages, b.fetchBytes()))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2*pageMessages, pageBytes+2*int(b.conn.MaxPayload())))
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", subject, err)
 	}
@@ -92,6 +92,3 @@ func (b *Broker) walk(ctx context.Context, stream jetstream.Stream, subject stri
 	}
 	return visit(page)
 }
-
-// fetchBytes bounds one pull, and fits the largest message that the server takes.
-func (b *Broker) fetchBytes() int { return max(16<<20, 2*int(b.conn.MaxPayload())) }
