@@ -18,6 +18,10 @@ run: build ## Run everything on this machine, with sample tickets
 test: test-deps ## Run the tests against real NATS, Postgres and PgBouncer
 	go test -race ./...
 
+.PHONY: test-browser
+test-browser: ## Test the review desk in headless Chromium
+	go test -tags browser -run '^TestBrowser' -count 1 ./internal/web
+
 # One package at a time, since each loads a model of its own.
 .PHONY: test-model
 test-model: ## Run the tests that need a real local model

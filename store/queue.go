@@ -60,6 +60,11 @@ func FacetValues(f *profile.Field) (values []string) {
 	return append(values, FacetNull)
 }
 
+// Varies reports whether a field is stored, and its facet can differ from one complete row to another.
+func Varies(f *profile.Field) bool {
+	return f.Stored && (!f.Required || f.Kind == profile.KindTextList || f.Kind == profile.KindJSON || FacetValues(f)[0] != FacetSet)
+}
+
 func (s *Store) checkFacet(facet string) error {
 	var names []string
 	for _, f := range storedFields(s.profile) {

@@ -21,6 +21,7 @@ var pages = sync.OnceValue(func() map[string]map[string]*template.Template {
 		words := translator(lang)
 		funcs := template.FuncMap{
 			"t": words.say, "sentence": words.sentence, "reason": words.reason, "advice": words.advice, "value": words.value,
+			"label": words.label, "finding": words.finding,
 			"since":   func(t time.Time) string { return words.duration(time.Since(t)) },
 			"seconds": func(n int64) string { return words.duration(time.Duration(n) * time.Second) },
 			"age":     func(text string) string { return words.duration(readAge(text)) },

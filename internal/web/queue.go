@@ -32,7 +32,11 @@ type queueRow struct {
 	Tags []tag
 }
 
-type tag struct{ Title, Value string }
+type tag struct {
+	Name, Title, Value string
+	// Titled is set for a value that means nothing alone.
+	Titled bool
+}
 
 type codeCount struct {
 	Code   ticket.Code
@@ -102,8 +106,7 @@ func facets(p *profile.Profile, chosen []string) (list []facet) {
 				item.Chosen = value
 			}
 		}
-		alwaysSet := item.Values[0] == store.FacetSet && f.Required && f.Kind != profile.KindTextList
-		if f.Stored && (!alwaysSet || item.Chosen != "") {
+		if store.Varies(&f) || item.Chosen != "" {
 			list = append(list, item)
 		}
 	}
@@ -118,11 +121,11 @@ func tags(p *profile.Profile, data []byte) (list []tag) {
 		switch {
 		case value.Type == gjson.Null, len(list) == most:
 		case len(f.Enum) > 0:
-			list = append(list, tag{f.Title, value.Str})
+			list = append(list, tag{f.Name, f.Title, value.Str, false})
 		case value.Type == gjson.Number:
-			list = append(list, tag{f.Title, f.Title + " " + value.Raw})
+			list = append(list, tag{f.Name, f.Title, value.Raw, true})
 		case value.Type == gjson.True:
-			list = append(list, tag{f.Title, f.Title})
+			list = append(list, tag{f.Name, f.Title, "", true})
 		}
 	}
 	return list

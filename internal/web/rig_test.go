@@ -39,9 +39,9 @@ const (
 type rig struct {
 	testing.TB
 	*Server
-	url   string
-	db    *sql.DB
-	model *llmtest.Server
+	url, database string
+	db            *sql.DB
+	model         *llmtest.Server
 	// replies are by a ticket's text.
 	replies sync.Map
 	// events holds the latest review event's code, by ticket id.
@@ -62,7 +62,7 @@ func check(err error) {
 
 func newRig(t testing.TB, profileName string) *rig {
 	r, p, database := &rig{TB: t}, must(profile.Load(profileName)), testenv.Database(t)
-	r.db = must(sql.Open("postgres", database))
+	r.database, r.db = database, must(sql.Open("postgres", database))
 	t.Cleanup(func() { _ = r.db.Close() })
 	s := must(store.Open(store.Config{URL: database}, p))
 	t.Cleanup(func() { _ = s.Close() })

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/language"
 
@@ -45,11 +48,15 @@ func (t translator) say(english string, args ...any) string {
 
 // sentence makes a sentence of an error's message.
 func (t translator) sentence(message string) string {
-	if said := t.say(message); said != message || message == "" {
+	if said := t.say(message); said != message {
 		return said
 	}
-	letters := []rune(message)
-	return strings.ToUpper(string(letters[0])) + string(letters[1:]) + "."
+	return capital(message) + "."
+}
+
+func capital(text string) string {
+	_, first := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:first]) + text[first:]
 }
 
 func (t translator) duration(d time.Duration) string {
@@ -72,6 +79,26 @@ func (t translator) value(text string) string {
 		return t.say(plain)
 	}
 	return text
+}
+
+// label gives an English reader a field's name in place of a Chinese title.
+func (t translator) label(title, name string) string {
+	if t == "en" && strings.ContainsFunc(title, func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
+		return capital(strings.ReplaceAll(name, "_", " "))
+	}
+	return title
+}
+
+// findingDetail is the part of a finding's message that varies: a pattern, or a number.
+var findingDetail = regexp.MustCompile(`\^.*|[0-9]+`)
+
+// finding translates the common findings, and drops the advice that is meant for the model.
+func (t translator) finding(message string) string {
+	message, _, _ = strings.Cut(message, "; copy it exactly")
+	if key := findingDetail.ReplaceAllString(message, "%s"); key != message && chinese[key] != "" {
+		return t.say(key, findingDetail.FindString(message))
+	}
+	return t.say(message)
 }
 
 // reason names a code, which may be a ticket.Code or a string, in a few words.

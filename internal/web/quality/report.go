@@ -122,7 +122,7 @@ func (r *Report) breakDown(s *store.Store, groups map[string]counts) {
 				values[value] = n
 			}
 		}
-		if shares := values.shares(store.FacetValues(&f)); f.Stored && len(shares) > 0 {
+		if shares := values.shares(store.FacetValues(&f)); store.Varies(&f) && len(shares) > 0 {
 			r.Fields = append(r.Fields, Field{f.Name, f.Title, shares})
 		}
 	}

@@ -71,7 +71,7 @@ function setUpTicket(form) {
   });
 
   form.addEventListener('focusin', ({ target }) => {
-    const path = target.closest('.field')?.dataset.path;
+    const path = target.closest('.fields > .field')?.dataset.path;
     for (const mark of all('mark')) mark.classList.toggle('lit', mark.dataset.path === path);
   });
   if (form.dataset.claim) {
