@@ -87,7 +87,10 @@ func TestRoles(t *testing.T) {
 	web["TICKETSIFT_METRICS_ADDR"], web["TICKETSIFT_HTTP_ADDR"], web["TICKETSIFT_TOKEN"] = freeAddr(t), freeAddr(t), rand.Text()
 	startService(t, web, "serve")
 	classify(t, web["TICKETSIFT_HTTP_ADDR"], web["TICKETSIFT_TOKEN"])
-	for _, command := range []string{"show t3", "replay --force", "erase t1", "prune --before=1s", "reconcile --fix"} {
+	for _, command := range []string{
+		"show t3", "status", "review list", "review resolve t3 accept --revision=1 --by=mei",
+		"replay --force", "erase t1", "prune --before=0s", "reconcile --fix",
+	} {
 		succeed(t, ticketsift(t, env, strings.Fields(command)...))
 	}
 
