@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"time"
 
 	"ticketsift/internal/web"
@@ -34,6 +35,9 @@ func (f *accessFlags) config() auth.Config {
 }
 
 func (c *serveCmd) Run(a *app) error {
+	if c.ClassifyWait <= 0 {
+		return errors.New("TICKETSIFT_CLASSIFY_WAIT must be more than 0, such as 12s")
+	}
 	gate, err := auth.New(c.Access.config())
 	if err != nil {
 		return err

@@ -2,8 +2,10 @@ package web
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -42,7 +44,16 @@ func TestLimitsAndFaults(t *testing.T) {
 	r.call(413, "POST", "/classify", strings.Repeat(" ", maxBody+1))
 	check(r.room.Acquire(t.Context(), budget))
 	r.call(429, "POST", "/classify", payload("t", "text"))
-	r.room.Release(budget)
+	r.room.Release(minWeight)
+	chunked := func(size int) int {
+		request, response := httptest.NewRequest("POST", "/classify", io.MultiReader(strings.NewReader(strings.Repeat(" ", size)))), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer "+sharedToken)
+		r.ServeHTTP(response, request)
+		return response.Code
+	}
+	equal(t, "bodies of unknown length, with little room", [2]int{chunked(minWeight + 1), chunked(minWeight)}, [2]int{429, 200})
+	r.room.Release(budget - minWeight)
+	equal(t, "a large body of unknown length", chunked(maxBody+1), 413)
 	for _, query := range []string{"code=x", "field=x=y", "field=category=x", "age=old", "order=x", "limit=0", "limit=501", "after=x", "q=%00", "after=1_%FF"} {
 		r.call(400, "GET", "/api/reviews?"+query, "")
 	}
@@ -196,4 +207,14 @@ func TestTheQueueFollowsTheLedger(t *testing.T) {
 		equal(t, "rows that differ", r.scalar(`SELECT count(*) FROM ((TABLE ticketsift.queue EXCEPT TABLE ticketsift.queue_source)
 			UNION ALL (TABLE ticketsift.queue_source EXCEPT TABLE ticketsift.queue)) d`), "0")
 	}
+}
+
+func TestABacklogIsReportedAndSampled(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "ecommerce")
+	publisher := must(r.Engine.Broker.NewPublisher(t.Context()))
+	check(publisher.Publish(t.Context(), []byte(payload("t", "在吗"))))
+	check(publisher.Flush(t.Context()))
+	r.signedInAs("Li").get("/quality").shows("no worker is taking them")
+	testenv.Eventually(t, "a sample", func() bool { return r.call(200, "GET", "/api/status", "").Get("peak_backlog_seconds").Int() > 0 })
 }

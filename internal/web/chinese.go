@@ -48,7 +48,8 @@ var chinese = map[string]string{
 	"This ticket no longer waits for anyone. You can still correct it.": "此工单已无需处理，但仍可修正。",
 	"%s has this ticket open.": "%s 正在处理此工单。",
 	"Not saved: the ticket changed while you had it open. Here it is again.": "未保存：工单在你处理期间发生了变更，以下是最新内容。",
-	"Not saved.": "未保存。",
+	"Confidence by token probabilities: %s":                                  "按 token 概率计算的置信度：%s",
+	"Not saved.":                                                             "未保存。",
 
 	// Findings.
 	"is not in the ticket": "在工单原文中找不到", "repeats a value that is not in the ticket": "引用了工单原文中没有的值",
@@ -57,7 +58,7 @@ var chinese = map[string]string{
 	"must have at most %s items": "最多 %s 项", "must have at least %s items": "至少 %s 项",
 	"is one that always goes to a person": "属于一律转人工的类别", "the ticket has no text": "工单没有正文",
 	"must be true for a complaint": "投诉类工单必须为“是”", "a delivery question has no order number": "物流查询缺少订单号",
-	"looks like a mobile number": "看起来像手机号",
+	"confidence is below %s": "置信度低于 %s", "looks like a mobile number": "看起来像手机号",
 
 	// Quality.
 	"Last %s": "最近 %s", "Waiting for a person": "等待人工处理", "the oldest for %s": "最久已等待 %s", "Waiting in the stream": "消息流中积压",

@@ -69,7 +69,7 @@ func (s *Server) routeDesk() {
 		if r.URL.RawQuery == assetVersion {
 			w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 		}
-		http.FileServerFS(files).ServeHTTP(w, r)
+		http.ServeFileFS(w, r, files, r.URL.Path)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"html/template"
 	"io/fs"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -30,6 +31,7 @@ var pages = sync.OnceValue(func() map[string]map[string]*template.Template {
 			"asset":   func(name string) string { return "/static/" + name + "?" + assetVersion },
 			"list":    func(items ...string) []string { return items },
 			"pretty":  func(text []byte) string { return gjson.GetBytes(text, "@pretty").Raw },
+			"figure":  func(f float64) string { return strconv.FormatFloat(f, 'f', 2, 64) },
 			"inc":     func(i int) int { return i + 1 },
 			"grouped": grouped, "percent": percent, "trim": strings.TrimSpace,
 		}

@@ -59,7 +59,7 @@ func (s *Server) explain(w http.ResponseWriter, r *http.Request, err error) *pro
 
 // unreadable is the error for a body that could not be read.
 func unreadable(err error) error {
-	if errors.As(err, new(*http.MaxBytesError)) {
+	if errors.As(err, new(*http.MaxBytesError)) || errors.Is(err, worker.ErrBusy) {
 		return err
 	}
 	return badRequest("the request's body is incomplete or malformed")

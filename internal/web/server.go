@@ -2,8 +2,10 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -67,17 +69,37 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // admit runs the handler of an authenticated request, if there is room for it.
 func (s *Server) admit(r *http.Request, handle func() error) error {
-	weight := max(r.ContentLength, minWeight)
-	if r.ContentLength < 0 {
-		weight = maxBody / 8 // unknown, and hardly ever as large as it might be
-	}
-	if weight > maxBody {
+	if r.ContentLength > maxBody {
 		return &http.MaxBytesError{Limit: maxBody}
-	} else if !s.room.TryAcquire(weight) {
+	}
+	body := &meteredBody{ReadCloser: r.Body, room: s.room}
+	if err := body.reserve(max(r.ContentLength, minWeight)); err != nil {
+		return err
+	}
+	defer func() { s.room.Release(body.reserved) }()
+	r.Body = body
+	return handle()
+}
+
+// meteredBody takes more of the budget as a body of unknown length comes in.
+type meteredBody struct {
+	io.ReadCloser
+	room           *semaphore.Weighted
+	reserved, read int64
+}
+
+func (b *meteredBody) reserve(total int64) error {
+	if total > b.reserved && !b.room.TryAcquire(total-b.reserved) {
 		return worker.ErrBusy
 	}
-	defer s.room.Release(weight)
-	return handle()
+	b.reserved = max(b.reserved, total)
+	return nil
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.read += int64(n)
+	return n, cmp.Or(b.reserve(b.read), err)
 }
 
 // Run serves until ctx ends, with the engine running beside it by run, which is its Serve or its Work.

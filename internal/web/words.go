@@ -90,7 +90,7 @@ func (t translator) label(title, name string) string {
 }
 
 // findingDetail is the part of a finding's message that varies: a pattern, or a number.
-var findingDetail = regexp.MustCompile(`\^.*|[0-9]+`)
+var findingDetail = regexp.MustCompile(`\^.*|[0-9]+(\.[0-9]+)?`)
 
 // finding translates the common findings, and drops the advice that is meant for the model.
 func (t translator) finding(message string) string {
