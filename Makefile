@@ -27,6 +27,16 @@ test-browser: ## Test the review desk in headless Chromium
 test-model: ## Run the tests that need a real local model
 	go test -tags model -run '^TestModel' -count 1 -p 1 -timeout 60m ./...
 
+.PHONY: soak
+soak: build ## Run 200,000 tickets through replicas that are killed at random
+	TICKETSIFT_TEST_BINARY=$(CURDIR)/bin/ticketsift go test -tags soak -run Soak -count 1 -v -timeout 30m ./cmd/ticketsift
+
+BENCH ?= .
+
+.PHONY: bench
+bench: build ## Measure the figures in docs/performance.md, or those that match BENCH
+	TICKETSIFT_TEST_BINARY=$(CURDIR)/bin/ticketsift go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -p 1 -timeout 60m ./cmd/ticketsift ./internal/web
+
 # The tests download Postgres by themselves if it is not installed.
 .PHONY: test-deps
 test-deps: ## Install PgBouncer if it is missing

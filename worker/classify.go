@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"ticketsift/llm"
 	"ticketsift/store"
 )
 
@@ -30,6 +31,10 @@ func (e *Engine) Classify(ctx context.Context, payload []byte, traceparent strin
 		return nil, ErrBusy
 	}
 	t := decode(e.profile, payload, time.Now(), 0)
+	if t.Ignored {
+		o, _ := llm.Unfit(&t)
+		return &store.Entry{ID: t.ID, Status: o.Status(), Code: o.Code, Errors: o.Errors}, nil
+	}
 	it := e.newItem(t, &policy{impatient: true}, traceparent)
 	it.done = make(chan error, 1)
 	lookup, cancel := context.WithTimeout(ctx, storeWait)

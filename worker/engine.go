@@ -69,6 +69,9 @@ func New(cfg Config) *Engine {
 		e.Metrics = telemetry.NewMetrics(e.profile.Name)
 	}
 	e.work, e.abandon = context.WithCancel(context.Background())
+	for _, reason := range reasonNames {
+		e.Metrics.Paused.WithLabelValues(reason) // a series from the start
+	}
 	e.budget.reason = budgetSpent
 	e.held.init()
 	e.writer.wake = make(chan struct{}, 1)

@@ -265,3 +265,15 @@ func TestWatchdogSeesAWedgedLoop(t *testing.T) {
 		t.Error("a loop must count as wedged after its limit, and not before")
 	}
 }
+
+func TestAgentsRepliesAreNoTickets(t *testing.T) {
+	r := newRig(t)
+	r.editProfile("version: 1", "version: 1\ninput: {id: case, text: body, only: {from: customer}}")
+	r.store = r.parts().Store
+	r.work()
+	r.send(`{"case":7,"from":"customer","body":"杯子碎了"}`, `{"case":7,"from":"agent","body":"抱歉"}`, `{"case":7,"body":"谁？"}`)
+	r.settle()
+	want(t, "the ticket's text", r.entry("7").Text, "杯子碎了")
+	want(t, "rows, with one for the message that names no sender", r.count("true"), 2)
+	want(t, "reconciled", r.reconcile(ReconcileOptions{}).Clean(), true)
+}

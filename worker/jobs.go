@@ -59,7 +59,7 @@ func (e *Engine) admitJobs(ctx context.Context, jobs []store.Job, p *policy) err
 			continue
 		}
 		t := decode(e.profile, entry.Message, entry.PublishedAt, entry.Sequence)
-		t.ID, t.Position = entry.ID, entry.Position()
+		t.ID, t.Position, t.Ignored = entry.ID, entry.Position(), false // it has a row, whatever the mapping says today
 		it := e.newItem(t, p, "")
 		it.job = job.ID
 		items = append(items, it)

@@ -83,17 +83,10 @@ func (e *Engine) observeStream(ctx context.Context) {
 	if err == nil {
 		err = backlog.checkpoint(ctx, e.Store)
 		info, size := backlog.stream.CachedInfo(), float64(backlog.Waiting+backlog.InProgress)
-		fill := 0.0
-		if limit := info.Config.MaxMsgs; limit > 0 {
-			fill = size / float64(limit)
-		}
-		if limit := info.Config.MaxBytes; limit > 0 && info.State.Msgs > 0 {
-			fill = max(fill, size*float64(info.State.Bytes)/float64(info.State.Msgs)/float64(limit))
-		}
 		e.Metrics.Backlog.Set(size)
 		e.Metrics.BacklogAge.Set(backlog.Age.Seconds())
 		e.Metrics.StreamMaxAge.Set(info.Config.MaxAge.Seconds())
-		e.Metrics.StreamFill.Set(fill)
+		e.Metrics.StreamFill.Set(fill(info, size))
 		if err == nil && backlog.Age >= time.Second && time.Since(e.backlogNoted) > 10*time.Second {
 			e.backlogNoted, err = time.Now(), e.Store.NoteBacklog(ctx, backlog.Age)
 		}
@@ -101,6 +94,22 @@ func (e *Engine) observeStream(ctx context.Context) {
 	if err != nil {
 		e.Log.Debug("the stream was not observed", zap.Error(err))
 	}
+}
+
+// fill is how near a stream is to losing tickets by its size. One that drops old messages
+// loses them when the backlog fills it, and one that refuses new ones when anything does.
+func fill(info *jetstream.StreamInfo, backlog float64) (share float64) {
+	messages := float64(info.State.Msgs)
+	if info.Config.Discard == jetstream.DiscardNew {
+		backlog = messages
+	}
+	if limit := info.Config.MaxMsgs; limit > 0 {
+		share = backlog / float64(limit)
+	}
+	if limit := info.Config.MaxBytes; limit > 0 && messages > 0 {
+		share = max(share, backlog/messages*float64(info.State.Bytes)/float64(limit))
+	}
+	return share
 }
 
 // checkpoint records how far the workers have read. The consumer can't show afterwards what

@@ -66,7 +66,7 @@ func (p *policy) plan(r *store.Record, known store.Known) Step {
 		order = t.Compare(row.Position)
 	}
 	newText := row == nil || row.TextHash != r.TextHash
-	if row != nil && (row.Erased || (newText && order < 0)) {
+	if t.Ignored || (row != nil && (row.Erased || (newText && order < 0))) {
 		return Skip
 	}
 	if p.replay != nil && !p.replay.wants(t, row, newText && order > 0) {

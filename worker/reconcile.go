@@ -106,10 +106,12 @@ func (b *Broker) Reconcile(ctx context.Context, s *store.Store, opt ReconcileOpt
 }
 
 func (r *Report) checkPage(ctx context.Context, s *store.Store, page []stored, finished uint64) error {
-	ids, positions := make([]string, len(page)), make([]ticket.Position, len(page))
-	for i, m := range page {
-		t := decode(s.Profile(), m.payload, m.at, m.sequence)
-		ids[i], positions[i] = t.ID, t.Position
+	var ids []string
+	var positions []ticket.Position
+	for _, m := range page {
+		if t := decode(s.Profile(), m.payload, m.at, m.sequence); !t.Ignored {
+			ids, positions = append(ids, t.ID), append(positions, t.Position)
+		}
 	}
 	marks, err := s.Marks(ctx, ids)
 	if err != nil {

@@ -26,10 +26,16 @@ type profileInitCmd struct {
 
 func (c *profileInitCmd) Run() error {
 	text, err := profile.Init(c.Name, c.Schema)
-	if err == nil {
-		_, err = os.Stdout.Write(text)
+	if err != nil {
+		return err
 	}
-	return err
+	if _, err = os.Stdout.Write(text); err != nil {
+		return err
+	}
+	if _, err = profile.Parse(c.Name+".yaml", text); err != nil {
+		return fmt.Errorf("the profile is written, and needs mending:\n%w", err)
+	}
+	return nil
 }
 
 type profileArg struct {

@@ -98,14 +98,19 @@ func (p *Profile) decode(t *ticket.Ticket, payload []byte) error {
 	if p.input != nil && !p.input.yieldsTo(message, &top) {
 		m, get = p.input, message.Get
 	}
+	var err error
+	t.ID, err = readID(get(m.id), m.id)
 	for _, c := range m.only {
-		// No id is kept, or an agent's reply would displace the customer's text.
-		if get(c.path).String() != c.want {
+		if value := get(c.path); value.String() != c.want {
+			// A message that lacks the key may mean a mistake in the mapping, which must be seen.
+			// It loses its id, so that its failure can't displace the customer's text.
+			if t.Ignored = value.Exists(); !t.Ignored {
+				t.ID = ""
+			}
 			return fmt.Errorf("the profile takes only messages whose %s is %s", c.path, c.want)
 		}
 	}
-	var err error
-	if t.ID, err = readID(get(m.id), m.id); err != nil {
+	if err != nil {
 		return err
 	}
 	zone := cmp.Or(p.zone, time.UTC)

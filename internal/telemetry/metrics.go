@@ -71,7 +71,7 @@ func NewMetrics(profile string) *Metrics {
 		Backlog:      gauge("backlog_tickets", "Messages in the stream that are not yet acknowledged."),
 		BacklogAge:   gauge("backlog_age_seconds", "Age of the oldest such message."),
 		StreamMaxAge: gauge("stream_max_age_seconds", "Age at which the input stream drops messages, or 0 for never."),
-		StreamFill:   gauge("backlog_retention_ratio", "Share of the input stream's message or byte limit that the backlog takes."),
+		StreamFill:   gauge("backlog_retention_ratio", "Share of the input stream's message or byte limit that is taken by messages which it won't drop harmlessly."),
 		OutboxAge:    gauge("outbox_age_seconds", "Age of the oldest event that is not yet published."),
 		OpenReviews:  gauge("open_reviews", "Tickets that wait for a person."),
 		Reviewed:     gauge("reviewed_last_day", "Reviews in the last 24 hours that confirmed or changed a category."),

@@ -20,6 +20,9 @@ type Ticket struct {
 	Message []byte
 	// Fault says why the message is unreadable, without quoting it. It is empty for a good one.
 	Fault string
+	// Ignored marks a message that the profile's input mapping turns away, such as an agent's reply.
+	// It has a Fault, but it is no ticket and gets no row.
+	Ignored bool
 	// Date is the day against which "yesterday" is read, where upstream gives one.
 	Date time.Time
 	Position

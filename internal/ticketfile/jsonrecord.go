@@ -10,10 +10,6 @@ import (
 
 const needsMapping = "nested JSON needs the profile's input mapping"
 
-// filteredOut starts the Fault of a record that the mapping's `only` turns away, such as an
-// agent's reply. It must not get in under the usual names.
-const filteredOut = "the profile takes only"
-
 var (
 	// listNames are the keys under which APIs and exports put their tickets, the best first.
 	listNames = strings.Fields(`tickets issues 工单 工单列表 conversations cases requests
@@ -60,7 +56,7 @@ func (r *records) row(line int, raw []byte) (Row, error) {
 		}
 		// The mapping knows where the id is, so no other may stand in for it.
 		otherID := t.ID != "" && (l.id == nil || strings.TrimSpace(cells[l.id[0]].text) != t.ID)
-		if otherID || strings.HasPrefix(t.Fault, filteredOut) {
+		if otherID || t.Ignored {
 			return Row{}, &RowError{line, t.Fault}
 		}
 	}

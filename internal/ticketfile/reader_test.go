@@ -143,7 +143,7 @@ func TestJSON(t *testing.T) {
 			if t := standard(p); t.Fault == "" {
 				return t
 			}
-			return ticket.Ticket{Fault: filteredOut + " questions"}
+			return ticket.Ticket{Fault: "the profile takes only questions", Ignored: true}
 		}}},
 		{name: "flag outranks", file: `{"ticket_id":"1","text":"a","en":"b"}`, want: "1 1=b", opt: Options{TextColumns: []string{"en"}}},
 	})
