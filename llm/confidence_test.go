@@ -69,10 +69,10 @@ func TestEitherFigureSendsATicketToAPerson(t *testing.T) {
 		{"0.7", "0.9999", ticket.OK, 0.7},
 		{"0.99", "0.9", ticket.OK, 0.9},
 	} {
-		text, logprobs := written(llmtest.Answer(sample, "confidence", test.self, "category", `"|退换货@`+test.tokens+`|"`))
+		text, logprobs := written(llmtest.Answer(lateOrder, "confidence", test.self, "category", `"|退换货@`+test.tokens+`|"`))
 		body := fmt.Sprintf(`{"choices":[{"message":{"content":%s},"logprobs":{"content":%s}}]}`, gjson.AppendJSONString(nil, text), logprobs)
 		x, _ := newExtractor(t, reply(llmtest.Reply{Body: body}), Config{})
-		o := extract(t, x, sample)
+		o := extract(t, x, lateOrder)
 		if a := o.Attempts[0]; a.SelfConfidence == nil || a.TokenConfidence == nil {
 			t.Fatalf("the trace lacks a figure: %+v", a)
 		}

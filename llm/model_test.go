@@ -67,7 +67,7 @@ func TestModelExtracts(t *testing.T) {
 		})
 	}
 	t.Run("an order number in Chinese", func(t *testing.T) {
-		want(t, extract(t, open(t, "ecommerce", Config{}), sample), "order_id", "202610110087")
+		want(t, extract(t, open(t, "ecommerce", Config{}), lateOrder), "order_id", "202610110087")
 	})
 	t.Run("no email is invented", func(t *testing.T) {
 		o := extract(t, open(t, "saas", Config{}), "Invoice INV-2026-004417 was charged twice. Please refund one payment.")

@@ -3,7 +3,6 @@ package llm
 import (
 	"context"
 	"io"
-	"math/bits"
 	"net/http"
 	"strings"
 	"sync"
@@ -40,14 +39,22 @@ func (o *ollama) fit(q *question) *question {
 // cut reports whether a call lost part of its prompt, before the reply or during it.
 // Ollama counts the prompt after cutting it, cached tokens included. It leaves the whole
 // context or, in later versions, half of it and 2 or 3 tokens.
-func (o *ollama) cut(ctx context.Context, v *provider, usage ticket.Usage) bool {
-	halved := func(size int) bool { return usage.Prompt == size/2+2 || usage.Prompt == size/2+3 }
+func (o *ollama) cut(ctx context.Context, v *provider, d *dialect, q *question, usage ticket.Usage) bool {
 	if size := o.contextSize(ctx, v); size > 0 {
-		return usage.Prompt >= size || usage.Total() > size || halved(size)
+		spare := usage.Prompt - size/2
+		return usage.Prompt >= size || usage.Total() > size || (spare == 2 || spare == 3) && atCeiling(ctx, v, d, *q, usage.Prompt)
 	}
-	// Behind a proxy that hides the size, go by Ollama's usual ones: powers of two from 2,048.
-	size := 1 << bits.Len(uint(usage.Prompt)) //nolint:gosec // a count is never negative
-	return usage.Prompt >= 2048 && (usage.Prompt == size/2 || halved(size))
+	// A proxy hides the size, but it is likely to be a round one.
+	round := usage.Prompt >= 500 && (usage.Prompt%256 <= 3 || usage.Prompt%500 <= 3)
+	return round && atCeiling(ctx, v, d, *q, usage.Prompt)
+}
+
+// atCeiling tells a prompt that was cut from one that happens to have such a length:
+// only the second grows when text is added. It asks for one token, and trusts no call that fails.
+func atCeiling(ctx context.Context, v *provider, d *dialect, longer question, tokens int) bool {
+	longer.prompt, longer.budget = longer.prompt+"\n1 2 3", 1
+	r, err := v.post(ctx, d.encode(&longer))
+	return err != nil || gjson.Get(r.body, "usage.prompt_tokens").Int() <= int64(tokens)
 }
 
 // contextSize returns the loaded model's context in tokens, or 0 if the server has never said.

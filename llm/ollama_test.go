@@ -17,9 +17,9 @@ import (
 // fakeOllama fits prompts as Ollama does, at a token a byte and with a free system message.
 // Its first answer to a ticket with "twice" in it is due a re-ask.
 type fakeOllama struct {
-	context            int
-	halves, hidden     bool
-	otherProviderPrint bool
+	context        int
+	halves, hidden bool
+	otherProvider  bool
 }
 
 func (o fakeOllama) start(t *testing.T) string {
@@ -40,7 +40,7 @@ func (o fakeOllama) start(t *testing.T) string {
 		if o.halves && len(prompt) > o.context {
 			count = o.context/2 + 2
 		}
-		if o.otherProviderPrint {
+		if o.otherProvider {
 			fingerprint = "fp_44709d6fcb"
 		}
 		answer := llmtest.Answer("")
@@ -67,12 +67,14 @@ func TestOllamaNeverCutsATicketSilently(t *testing.T) {
 		"re-ask fits":              {fakeOllama{context: 1000}, "twice" + filler(300), ticket.CodeOK, 2},
 		"cut":                      {fakeOllama{context: 1000}, filler(1500), ticket.CodeTruncated, 1},
 		"cut to half":              {fakeOllama{context: 1000, halves: true}, filler(1500), ticket.CodeTruncated, 1},
+		"happens to be half":       {fakeOllama{context: 1000, halves: true}, filler(502 - len("<ticket></ticket>")), ticket.CodeOK, 1},
+		"cut, and out of range":    {fakeOllama{context: 1000}, "twice" + filler(1500), ticket.CodeTruncated, 1},
 		"the reply overflows":      {fakeOllama{context: 1000}, filler(960), ticket.CodeTruncated, 1},
 		"re-ask would drop it":     {fakeOllama{context: 1000}, "twice" + filler(850), ticket.CodeTruncated, 2},
 		"size hidden, fits":        {fakeOllama{context: 4096, hidden: true}, filler(3000), ticket.CodeOK, 1},
 		"size hidden, cut":         {fakeOllama{context: 4096, hidden: true}, filler(5000), ticket.CodeTruncated, 1},
 		"size hidden, cut to half": {fakeOllama{context: 4096, hidden: true, halves: true}, filler(5000), ticket.CodeTruncated, 1},
-		"another provider":         {fakeOllama{context: 4096, otherProviderPrint: true}, filler(5000), ticket.CodeOK, 1},
+		"another provider":         {fakeOllama{context: 4096, otherProvider: true}, filler(5000), ticket.CodeOK, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			x, _ := newExtractor(t, nil, Config{Endpoint: Endpoint{BaseURL: test.server.start(t)}})

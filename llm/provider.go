@@ -195,7 +195,7 @@ func (v *provider) call(ctx context.Context, d *dialect, q *question) (a answer,
 	switch {
 	case ok:
 		d.proven.Store(true)
-		a.attempt.PromptCut = a.ollama && v.ollama.cut(ctx, v, a.usage)
+		a.attempt.PromptCut = a.ollama && v.ollama.cut(ctx, v, d, sent, a.usage)
 	case err != nil:
 		f = &fault{kind: transient, cause: Unreachable, timedOut: errors.Is(err, errTimedOut), detail: err.Error()}
 	default:

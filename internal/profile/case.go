@@ -128,11 +128,13 @@ func (c *Case) route(a *ticket.Attempt, k *checker, data *value) (ticket.Code, *
 		flag(ticket.LayerConfidence, "", "confidence is below "+decimal(review))
 	}
 	switch {
+	case a.PromptCut: // the instructions are lost first, so any other fault is a symptom
+		return ticket.CodeTruncated, figure
 	case slices.ContainsFunc(k.errors, func(f ticket.Finding) bool { return f.Layer == ticket.LayerGrounding }):
 		return ticket.CodeUngrounded, figure
 	case faulty:
 		return ticket.CodeBusinessCheck, figure
-	case cut || a.PromptCut:
+	case cut:
 		return ticket.CodeTruncated, figure
 	case low:
 		return ticket.CodeLowConfidence, figure

@@ -24,7 +24,7 @@ schema:
     order_id:
       title: 订单号
       type: [string, "null"]
-      description: 8-20位数字或null
+      description: null或8-20位数字
       pattern: '^[0-9]{8,20}$'
       grounded: true
       null_if: ["", "null", none, N/A, 无, 没有, 未提供, 未提及]

@@ -35,6 +35,7 @@ schema:
       title: Category
       type: string
       enum: [billing, technical, account, other]
+      description: billing for invoices, charges and plans; technical for errors and features; account for logins and users
       fallback: other
     urgency:
       title: Urgency
@@ -46,6 +47,7 @@ schema:
       title: Sentiment
       type: string
       enum: [positive, neutral, negative, angry]
+      description: neutral unless the writer shows a feeling
     summary:
       title: Summary
       type: string
