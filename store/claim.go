@@ -58,7 +58,7 @@ func (s *Store) ClaimNext(ctx context.Context, f Filter, after string, who Claim
 		if err != nil {
 			return "", err
 		}
-		order, err := c.order(f, after)
+		order, err := c.narrow(f, after)
 		if err != nil {
 			return "", err
 		}

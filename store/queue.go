@@ -93,17 +93,9 @@ func (c *selection) arg(value any) string {
 
 func storable(text string) bool { return utf8.ValidString(text) && !strings.ContainsRune(text, 0) }
 
-// selectQueue leaves out the tickets that wait for a retry.
+// selectQueue applies all of a filter but its codes, and leaves out the tickets that wait for a retry.
 func (s *Store) selectQueue(f Filter) (*selection, error) {
 	c := &selection{"q.profile = $1", []any{s.profile.Name}}
-	for _, code := range f.Codes {
-		if !slices.Contains(ticket.Codes, code) {
-			return nil, filterErrorf("%q is not a code. The codes are %s", code, strings.Trim(fmt.Sprint(ticket.Codes), "[]"))
-		}
-	}
-	if len(f.Codes) > 0 {
-		c.where += " AND q.code = ANY (" + c.arg(pq.Array(f.Codes)) + ")"
-	}
 	if !f.Since.IsZero() {
 		c.where += " AND q.created_at >= " + c.arg(f.Since)
 	}
@@ -127,8 +119,16 @@ func (s *Store) selectQueue(f Filter) (*selection, error) {
 	return c, nil
 }
 
-// order narrows a selection to what follows a cursor, if there is one, and returns its ORDER BY.
-func (c *selection) order(f Filter, after string) (string, error) {
+// narrow keeps the filter's codes and what follows a cursor, if there is one, and returns the ORDER BY.
+func (c *selection) narrow(f Filter, after string) (string, error) {
+	for _, code := range f.Codes {
+		if !slices.Contains(ticket.Codes, code) {
+			return "", filterErrorf("%q is not a code. The codes are %s", code, strings.Trim(fmt.Sprint(ticket.Codes), "[]"))
+		}
+	}
+	if len(f.Codes) > 0 {
+		c.where += " AND q.code = ANY (" + c.arg(pq.Array(f.Codes)) + ")"
+	}
 	beyond, order := ">", " ORDER BY q.created_at, q.ticket_id"
 	if f.NewestFirst {
 		beyond, order = "<", " ORDER BY q.created_at DESC, q.ticket_id DESC"
@@ -172,10 +172,14 @@ func (s *Store) Queue(ctx context.Context, f Filter, after string, limit int) (p
 	if err != nil {
 		return nil, "", err
 	}
-	order, err := c.order(f, after)
+	order, err := c.narrow(f, after)
 	if err != nil {
 		return nil, "", err
 	}
+	return s.reviews(ctx, c, order, limit)
+}
+
+func (s *Store) reviews(ctx context.Context, c *selection, order string, limit int) (page []Review, next string, err error) {
 	page = []Review{}
 	query := `
 		SELECT q.ticket_id, t.code, t.revision, ticketsift.errors_of(t.errors, t.fact_errors), t.data,
@@ -202,19 +206,30 @@ func (s *Store) Queue(ctx context.Context, f Filter, after string, limit int) (p
 	return page, next, nil
 }
 
-// CountQueue counts the tickets that a filter picks, by code.
-func (s *Store) CountQueue(ctx context.Context, f Filter) (map[ticket.Code]int, error) {
+// CountedQueue is Queue that also counts, by code, what the filter would pick if it named no codes.
+func (s *Store) CountedQueue(ctx context.Context, f Filter, after string, limit int) (page []Review, next string, counts map[ticket.Code]int, err error) {
 	c, err := s.selectQueue(f)
 	if err != nil {
-		return nil, err
+		return nil, "", nil, err
 	}
-	counts := map[ticket.Code]int{}
-	err = each(ctx, s.db, func(rows *sqlx.Rows) error {
-		var code ticket.Code
-		var n int
-		err := rows.Scan(&code, &n)
-		counts[code] = n
-		return err
-	}, `SELECT code, count(*) FROM ticketsift.queue q WHERE `+c.where+` GROUP BY code`, c.args...)
-	return counts, err
+	hits := `MATERIALIZED (SELECT ticket_id, created_at, code FROM ticketsift.queue q WHERE ` + c.where + `)`
+	if f.Search == "" && len(f.Fields) == 0 { // nothing is costly to test twice, and the page can come from the index
+		hits = "NOT " + hits
+	}
+	c.where = "true"
+	order, err := c.narrow(f, after)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	query := `WITH hits AS ` + hits + `
+		SELECT (SELECT coalesce(json_object_agg(code, n), '{}') FROM (SELECT code, count(*) AS n FROM hits GROUP BY code) codes),
+			ARRAY(SELECT ticket_id FROM hits q WHERE ` + c.where + order + ` LIMIT ` + c.arg(limit+1) + `)`
+	var byCode []byte
+	var ids pq.StringArray
+	if err := s.db.QueryRowContext(ctx, query, c.args...).Scan(&byCode, &ids); err != nil {
+		return nil, "", nil, fmt.Errorf("counting the queue: %w", err)
+	}
+	page, next, err = s.reviews(ctx, &selection{"q.profile = $1 AND q.ticket_id = ANY ($2)", []any{s.profile.Name, ids}}, order, limit)
+	err = errors.Join(err, json.Unmarshal(byCode, &counts))
+	return page, next, counts, err
 }

@@ -85,7 +85,7 @@ func (s *Server) readTicket(r *http.Request, _ string) (any, error) {
 
 func (s *Server) listReviews(r *http.Request, _ string) (any, error) {
 	query := r.URL.Query()
-	filter, err := readFilter(query)
+	filter, err := readFilter(r.URL)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -54,7 +55,7 @@ func TestLimitsAndFaults(t *testing.T) {
 	equal(t, "bodies of unknown length, with little room", [2]int{chunked(minWeight + 1), chunked(minWeight)}, [2]int{429, 200})
 	r.room.Release(budget - minWeight)
 	equal(t, "a large body of unknown length", chunked(maxBody+1), 413)
-	for _, query := range []string{"code=x", "field=x=y", "field=category=x", "age=old", "order=x", "limit=0", "limit=501", "after=x", "q=%00", "after=1_%FF"} {
+	for _, query := range []string{"code=x", "field=x=y", "field=category=x", "age=old", "order=x", "limit=0", "limit=501", "after=x", "q=%00", "q=100%", "after=1_%FF"} {
 		r.call(400, "GET", "/api/reviews?"+query, "")
 	}
 	r.call(400, "GET", "/api/status?window=soon", "")
@@ -87,6 +88,7 @@ func TestReviewsAreFilteredAndPaged(t *testing.T) {
 	r.add("c", "快递到哪了", answer("物流查询", "", 0.9))
 	r.add("d", "鞋子有毒", "")
 	r.add("fine", "鞋子有货吗", answer("售前咨询", "", 0.9))
+	li := r.signedInAs("Li")
 	for query, want := range map[string]string{
 		"": "abcd", "order=newest": "dcba", "code=refused&code=business_check": "cd", "field=category=退换货": "b",
 		"field=urgency=中&field=confidence=0.3": "ab", "field=order_id=(null)": "abc", "q=鞋子": "bd", "q=鞋子+退货": "b",
@@ -101,6 +103,14 @@ func TestReviewsAreFilteredAndPaged(t *testing.T) {
 			after = page.Get("next").Str
 		}
 		equal(t, query, got, want)
+
+		desk := li.get("/?" + must(url.ParseQuery(query)).Encode())
+		desk.shows(fmt.Sprint(len(want), " waiting"))
+		got = ""
+		for _, match := range regexp.MustCompile(`name="pick" value="1:(.)"`).FindAllStringSubmatch(desk.source, -1) {
+			got += match[1]
+		}
+		equal(t, query+" at the desk", got, want)
 	}
 }
 

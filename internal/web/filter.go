@@ -19,7 +19,11 @@ const (
 var filterParams = []string{"code", "field", "q", "age", "order"}
 
 // readFilter reads the queue's filter, for the API and the desk alike.
-func readFilter(query url.Values) (store.Filter, error) {
+func readFilter(address *url.URL) (store.Filter, error) {
+	query, err := url.ParseQuery(address.RawQuery)
+	if err != nil { // ignoring a filter would list the wrong tickets
+		return store.Filter{}, badRequest("the query is not percent-encoded")
+	}
 	f := store.Filter{Fields: given(query["field"]), Search: query.Get("q"), NewestFirst: query.Get("order") == "newest"}
 	if order := query.Get("order"); order != "" && order != "oldest" && !f.NewestFirst {
 		return f, badRequest("order must be oldest or newest")

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/sync/errgroup"
 
 	"ticketsift/internal/profile"
 	"ticketsift/internal/ticket"
@@ -50,27 +49,15 @@ type facet struct {
 }
 
 func (s *Server) queuePage(v *visit) error {
-	filter, err := readFilter(v.r.URL.Query())
+	filter, err := readFilter(v.r.URL)
 	if err != nil {
 		return err
 	}
-	page := queueView{Facets: facets(s.store.Profile(), filter.Fields), Filtered: v.Link("/", "order", "") != "/"}
-	var reviews []store.Review
-	var counts map[ticket.Code]int
-	group, ctx := errgroup.WithContext(v.r.Context())
-	group.Go(func() (err error) {
-		reviews, page.Next, err = s.store.Queue(ctx, filter, v.Param("after"), pageSize)
-		return err
-	})
-	group.Go(func() (err error) {
-		anyCode := filter
-		anyCode.Codes = nil
-		counts, err = s.store.CountQueue(ctx, anyCode)
-		return err
-	})
-	if err := group.Wait(); err != nil {
+	reviews, next, counts, err := s.store.CountedQueue(v.r.Context(), filter, v.Param("after"), pageSize)
+	if err != nil {
 		return err
 	}
+	page := queueView{Facets: facets(s.store.Profile(), filter.Fields), Filtered: v.Link("/", "order", "") != "/", Next: next}
 	if id := strings.TrimSpace(filter.Search); id != "" && len(reviews) == 0 {
 		found, err := s.store.Summaries(v.r.Context(), id)
 		if err != nil {

@@ -112,7 +112,7 @@ func (s *Server) nextTicket(v *visit) error { return s.moveOn(v, v.Param("after"
 
 // moveOn hands the reviewer the next free ticket under their filter, or else shows the queue.
 func (s *Server) moveOn(v *visit, after string, notice ...string) error {
-	filter, err := readFilter(v.r.URL.Query())
+	filter, err := readFilter(v.r.URL)
 	if err != nil {
 		return err
 	}
