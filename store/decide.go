@@ -73,7 +73,7 @@ func (s *Store) Decide(ctx context.Context, d Decision) error {
 		return ErrNotFound
 	case utf8.RuneCountInString(d.Note) > MaxNote || !storable(d.Note):
 		return invalid(fmt.Sprintf("a note is plain text of at most %d characters", MaxNote))
-	case d.Action != Correct && d.Data != nil:
+	case d.Action != Correct && gjson.ParseBytes(d.Data).Type != gjson.Null:
 		return invalid("only a correction takes values")
 	}
 	err := s.write(ctx, func(tx *sqlx.Tx, p *projection) error {
