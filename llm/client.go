@@ -23,7 +23,8 @@ var errResponseTooLarge = errors.New("the response is over 16 MiB")
 
 // client posts pre-encoded requests. It does no retrying, and follows no redirect.
 type client struct {
-	options   []option.RequestOption
+	// send hides the SDK's client from reflection, so that the linker can drop its other services: 25 MB of the binary.
+	send      func(ctx context.Context, body []byte) error
 	base      *url.URL
 	transport *http.Transport
 }
@@ -48,12 +49,15 @@ func newClient(e Endpoint, connections int) (*client, error) {
 		ReadBufferSize:      1024, // each connection has its own, and bodies go past it
 		IdleConnTimeout:     50 * time.Second,
 	}}
-	c.options = []option.RequestOption{option.WithBaseURL(base.String()), option.WithMaxRetries(0), option.WithHTTPClient(c)}
+	// A bare Client, unlike NewClient, reads no OPENAI_* variable, so no key can reach the wrong host.
+	sdk := new(openai.Client)
+	c.send = func(ctx context.Context, body []byte) error { return sdk.Post(ctx, "chat/completions", body, nil) }
+	sdk.Options = []option.RequestOption{option.WithBaseURL(base.String()), option.WithMaxRetries(0), option.WithHTTPClient(c)}
 	if e.APIKey != "" {
-		c.options = append(c.options, option.WithAPIKey(strings.TrimSpace(e.APIKey)))
+		sdk.Options = append(sdk.Options, option.WithAPIKey(strings.TrimSpace(e.APIKey)))
 	}
 	for name, values := range base.Query() { // such as Azure's api-version
-		c.options = append(c.options, option.WithQuery(name, values[0]))
+		sdk.Options = append(sdk.Options, option.WithQuery(name, values[0]))
 	}
 	return c, nil
 }
@@ -77,11 +81,8 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // post sends a chat completion request. Its error is for a request that got no whole response.
 func (c *client) post(ctx context.Context, body []byte) (*response, error) {
-	// A bare Client, unlike NewClient, reads no OPENAI_* variable, so no key can reach the wrong host.
-	// As a local, and not a field, it lets the linker drop the SDK's other services: 30 MB of the binary.
-	sdk := openai.Client{Options: c.options}
 	r := new(response)
-	err := sdk.Post(context.WithValue(ctx, responseKey{}, r), "chat/completions", body, nil)
+	err := c.send(context.WithValue(ctx, responseKey{}, r), body)
 	if r.status == 0 {
 		return nil, err
 	}

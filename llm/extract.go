@@ -184,34 +184,41 @@ func (x *Extractor) step(ctx context.Context, v *provider, c *conversation, budg
 		q.hint = c.Hint()
 	}
 	a, err := v.ask(ctx, t, q, &c.attempts)
-	a.attempt.Strong = v == x.strong
-
-	var final ticket.Code
-	switch f, own := errors.AsType[*fault](err); {
-	case own && a.attempt.Model == "": // already in the trace
-		c.end(ticket.CodeExtractFailed, f.finding())
-		return nil
-	case own && f.kind == unparsable:
-		a.attempt.Answered, a.attempt.Unusable = true, true
-	case own && f.kind == filtered:
-		final = ticket.CodeContentFilter
-	case own:
-		final = ticket.CodeExtractFailed
-	case err != nil:
-		return err
-	default:
-		final = a.screen()
+	f, own := errors.AsType[*fault](err)
+	switch {
+	case a != nil:
+		a.attempt.Strong = v == x.strong
 		*budget = v.nextBudget(q.budget, &a.completion)
+		x.hear(c, a, f)
+	case own:
+		c.end(ticket.CodeExtractFailed, f.finding())
+	default:
+		return err
+	}
+	return nil
+}
+
+// hear adds an answer, or a fault that takes the place of one, to the conversation.
+func (x *Extractor) hear(c *conversation, a *answer, f *fault) {
+	var final ticket.Code
+	switch {
+	case f == nil:
+		final = a.screen()
 		if a.logprobs != "" {
 			a.attempt.TokenConfidence = readTokens(a.logprobs).confidence(x.scored, 0)
 		}
+	case f.kind == unparsable:
+		a.attempt.Answered, a.attempt.Unusable = true, true
+	case f.kind == filtered:
+		final = ticket.CodeContentFilter
+	default:
+		final = ticket.CodeExtractFailed
 	}
 	c.take(a.attempt)
 	x.cfg.Metrics.CountAttempt(&c.attempts[len(c.attempts)-1])
 	if final != "" {
 		c.end(final, a.attempt.Errors[0])
 	}
-	return nil
 }
 
 // nextBudget doubles a token limit that cut a reply off. For a model that thinks, it

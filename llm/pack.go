@@ -110,7 +110,7 @@ func (x *Extractor) send(ctx context.Context, p *pack) (unused *turn) {
 		return nil
 	}
 	x.main.nextBudget(q.budget, &a.completion)
-	p.shares = x.share(p, &a)
+	p.shares = x.share(p, a)
 	for i := range unanswered {
 		unanswered[i].Reply, unanswered[i].Pack = "", n // an error may quote another customer
 	}

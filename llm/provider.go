@@ -2,14 +2,11 @@ package llm
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"go.opentelemetry.io/otel/attribute"
 	"go.uber.org/zap"
 
 	"ticketsift/internal/profile"
@@ -20,8 +17,6 @@ const (
 	// A ticket asks for a canary after each checkEvery transport failures. With a healthy
 	// canary, it is given up at maxFailures of those or at maxRefusals 4xx replies.
 	checkEvery, maxFailures, maxRefusals = 3, 6, 2
-	// maxQueued is how many time-outs long a call may wait in a server's queue.
-	maxQueued = 10
 	// maxTraced bounds the unanswered attempts in one trace.
 	maxTraced = 20
 )
@@ -60,16 +55,10 @@ func newProvider(ctx context.Context, e Endpoint, patience time.Duration, cfg *C
 	return v, nil
 }
 
-// answer is a completion, and the attempt that records it.
-type answer struct {
-	completion
-	attempt ticket.Attempt
-}
-
 // ask repeats a question until it is answered, and adds the attempts that were not to the trace.
 // The first call uses the given turn. The error is a *fault that is the question's own,
-// errUnavailable, ErrDraining or the context's.
-func (v *provider) ask(ctx context.Context, t turn, q *question, trace *[]ticket.Attempt) (answer, error) {
+// errUnavailable, ErrDraining or the context's. A fault that is final at once comes with its attempt.
+func (v *provider) ask(ctx context.Context, t turn, q *question, trace *[]ticket.Attempt) (*answer, error) {
 	var r retrier
 	for {
 		d := v.dialect.Load()
@@ -81,7 +70,7 @@ func (v *provider) ask(ctx context.Context, t turn, q *question, trace *[]ticket
 			return a, nil
 		}
 		if err := ctx.Err(); err != nil {
-			return a, err
+			return nil, err
 		}
 		change := v.adapt(d, q, f)
 		if change == "" && f.kind >= filtered {
@@ -101,7 +90,7 @@ func (v *provider) ask(ctx context.Context, t turn, q *question, trace *[]ticket
 			t, err = v.pacer.wait(ctx, q.paid)
 		}
 		if err != nil {
-			return answer{}, err
+			return nil, err
 		}
 	}
 }
@@ -173,72 +162,4 @@ func (v *provider) adopt(old *dialect, h habits, change string) {
 	if v.dialect.Load() == old && v.dialect.CompareAndSwap(old, newDialect(h, v.Model, v.profile)) {
 		v.log.Info("adapted to the provider: " + change)
 	}
-}
-
-// call makes one request.
-func (v *provider) call(ctx context.Context, d *dialect, q *question) (a answer, f *fault) {
-	ctx, span := v.cfg.Tracer.Start(ctx, "chat")
-	began := time.Now()
-	sent := v.ollama.fit(q)
-	r, err := v.post(ctx, d.encode(sent))
-	elapsed := time.Since(began)
-	v.cfg.Metrics.CallSeconds.Observe(elapsed.Seconds())
-
-	ok := false
-	if err == nil && r.status/100 == 2 {
-		a.completion, ok = readCompletion(r.body)
-	}
-	a.attempt = ticket.Attempt{
-		Model: v.Model, Mode: string(d.mode), Answered: ok, Reply: a.content, Finish: a.finish,
-		Usage: a.usage, Millis: elapsed.Milliseconds(),
-	}
-	switch {
-	case ok:
-		d.proven.Store(true)
-		a.attempt.PromptCut = a.ollama && v.ollama.cut(ctx, v, d, sent, a.usage)
-	case err != nil:
-		f = &fault{kind: transient, cause: Unreachable, timedOut: errors.Is(err, errTimedOut), detail: err.Error()}
-	default:
-		f = classify(r)
-	}
-	if f != nil {
-		if len(v.APIKey) >= 8 {
-			f.detail = strings.ReplaceAll(f.detail, v.APIKey, "[key]")
-		}
-		a.attempt.Reply, a.attempt.Errors = f.detail, []ticket.Finding{f.finding()}
-	}
-	span.End(attribute.String("gen_ai.request.model", v.Model), attribute.Bool("ticketsift.answered", ok),
-		attribute.Int("gen_ai.usage.input_tokens", a.usage.Prompt), attribute.Int("gen_ai.usage.output_tokens", a.usage.Completion))
-	if ok && a.ollama {
-		v.ollama.seen.Store(true)
-		if sent.hint != "" { // a strong model's first call: the answer may have been made without the ticket
-			wasted := a.usage
-			a, f = v.call(ctx, d, q)
-			a.attempt.Usage.Add(wasted)
-		}
-	}
-	return a, f
-}
-
-var errTimedOut = errors.New("no reply within TICKETSIFT_CALL_TIMEOUT")
-
-// post gives a call its time-out anew while it waits in a queue that moves.
-func (v *provider) post(ctx context.Context, body []byte) (*response, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	timeout := v.cfg.Timeout
-	watch := time.AfterFunc(timeout, func() {
-		for n := 1; n < maxQueued && v.pacer.queued(timeout); n++ {
-			if sleep(ctx, nil, timeout) != nil {
-				return
-			}
-		}
-		cancel(errTimedOut)
-	})
-	defer watch.Stop()
-	r, err := v.client.post(ctx, body)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return r, err
 }

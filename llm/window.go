@@ -9,7 +9,7 @@ const (
 	slack     = 2 * time.Millisecond
 	// A provider that answers within brisk needs no wider window: the limit is then our own CPU.
 	brisk = 10 * time.Millisecond
-	// smoothing is about how many calls a moving average spans.
+	// smoothing is about how many calls a moving average spans, at the least.
 	smoothing = 8
 )
 
@@ -58,8 +58,8 @@ func newWindow(ceiling int, timeout time.Duration) window {
 
 // answered takes in a call that was answered. The window grows only if it is in use.
 func (w *window) answered(round int, s sample, inUse bool) {
-	w.samples = min(w.samples+1, smoothing)
-	w.recent.approach(s, w.samples)
+	w.samples++
+	w.recent.approach(s, min(w.samples, max(smoothing, int(w.size)/16)))
 	if w.samples <= 2 {
 		w.first = w.recent.latency
 	}

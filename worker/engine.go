@@ -45,6 +45,7 @@ type Engine struct {
 	abandon context.CancelFunc
 
 	held    holding
+	crew    crew
 	flights flights
 	writer  writer
 	pauses  pauses
@@ -117,6 +118,7 @@ func (e *Engine) run(ctx context.Context, sources ...func(context.Context)) {
 	defer deadline.Stop()
 	taking.Wait() // or our own open pull would get what we hand back
 	e.held.close()
+	e.assign()
 	for e.handBack(); e.held.count() > 0; e.handBack() {
 		time.Sleep(10 * time.Millisecond)
 	}

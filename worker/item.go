@@ -18,6 +18,7 @@ type item struct {
 	ticket ticket.Ticket
 	record store.Record
 	policy *policy
+	known  store.Known
 	step   Step
 	flight *flight
 
@@ -68,14 +69,19 @@ func (e *Engine) admit(ctx context.Context, items []*item) bool {
 		e.held.giveUp(items...)
 		return false
 	}
-	var skipped []*item
+	var skipped, queued []*item
 	for i, it := range items {
-		if it.step = it.policy.plan(&it.record, known[i]); it.step == Skip {
+		it.known, it.step = known[i], it.policy.plan(&it.record, known[i])
+		switch {
+		case it.step == Skip:
 			skipped = append(skipped, it)
-		} else {
-			go e.process(it, known[i])
+		case it.step == Extract && it.done == nil:
+			queued = append(queued, it)
+		default:
+			go e.process(it)
 		}
 	}
+	e.assign(queued...)
 	if len(skipped) > 0 {
 		e.finished(len(skipped))
 		e.settle(skipped)
@@ -84,8 +90,8 @@ func (e *Engine) admit(ctx context.Context, items []*item) bool {
 }
 
 // process gets an item its outcome, and passes it to the writer.
-func (e *Engine) process(it *item, known store.Known) {
-	if err := e.resolve(it, known); err != nil {
+func (e *Engine) process(it *item) {
+	if err := e.resolve(it); err != nil {
 		e.held.giveUp(it)
 		return
 	}

@@ -36,6 +36,7 @@ func (e *Engine) monitor(ctx context.Context) {
 	for pause(ctx, 100*time.Millisecond, nil) {
 		broker.set(e, !e.Broker.conn.IsConnected() && e.watch[pullLoop].Load() != 0)
 		e.observeSelf()
+		e.assign() // the pace also changes when nothing finishes
 	}
 }
 

@@ -18,11 +18,11 @@ import (
 const suspectDeliveries = 6
 
 // resolve fills the item's record by its step. An error means that the engine is stopping.
-func (e *Engine) resolve(it *item, known store.Known) (err error) {
+func (e *Engine) resolve(it *item) (err error) {
 	r := &it.record
 	defer e.survive(it, &r.Outcome)
 	if it.step != Extract {
-		if err = reuse(r, it.step, known, e.Extractor); err == nil {
+		if err = reuse(r, it.step, it.known, e.Extractor); err == nil {
 			return nil
 		}
 		e.Log.Warn("a stored trace is unreadable, so the ticket is extracted again", zap.String("ticket_id", it.ticket.ID), zap.Error(err))

@@ -30,7 +30,10 @@ func (w *writer) add(it *item) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.queue = append(w.queue, it)
-	if n := len(w.queue); n == 1 {
+	if n := len(w.queue); it.done != nil { // somebody is waiting, so the batch is due
+		w.since = time.Time{}
+		nudge(w.wake)
+	} else if n == 1 {
 		w.since = time.Now()
 		nudge(w.wake)
 	} else if n == batchRows {

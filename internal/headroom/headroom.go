@@ -9,8 +9,8 @@ import (
 
 // garbage is how much may be allocated between two collections, where the percentages allow.
 const (
-	garbage                   = 20 << 20
-	leastPercent, mostPercent = 40, 400
+	garbage                   = 16 << 20
+	leastPercent, mostPercent = 25, 400
 )
 
 // Keep sets GOGC anew after each collection. No one value serves: with a quick provider the heap
