@@ -57,7 +57,9 @@ func (v *provider) read(d *dialect, r *response, err error, elapsed time.Duratio
 	}
 	switch {
 	case ok:
-		d.proven.Store(true)
+		if !a.blank() {
+			d.proven.Store(true)
+		}
 	case err != nil:
 		f = &fault{kind: transient, cause: Unreachable, timedOut: errors.Is(err, errTimedOut), detail: err.Error()}
 	default:

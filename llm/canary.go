@@ -2,6 +2,8 @@ package llm
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"ticketsift/internal/ticket"
@@ -20,10 +22,10 @@ func (v *provider) canary(ctx context.Context) *fault {
 			return f
 		}
 		// Some servers answer 500 to a schema that they can't compile.
-		if f.cause != Rejected && f.status != 403 && f.status != 404 && f.status != 500 && f.status != 501 {
+		if f.cause != Rejected && !slices.Contains([]int{200, 403, 404, 500, 501}, f.status) {
 			return f
 		}
-		if h, change := d.amend(f.complaint); change != "" && f.kind == refusal {
+		if h, change := d.amend(f.complaint); change != "" && (f.kind == refusal || (f.status == 200 && !d.proven.Load())) {
 			v.adopt(d, h, change)
 		} else if d.proven.Load() || !v.simplify(ctx, d) {
 			return f
@@ -39,7 +41,7 @@ func (v *provider) simplify(ctx context.Context, d *dialect) bool {
 		}
 		// An outage that ended just now would look the same.
 		if v.tryCanary(ctx, d) != nil && !d.proven.Load() {
-			v.adopt(d, h, "it refuses the fuller request without saying why, so the mode is "+string(h.mode)+", with no log-probabilities")
+			v.adopt(d, h, fmt.Sprintf("it refuses the fuller request without saying why, so requests have %+v", h))
 		}
 		return true
 	}
@@ -54,10 +56,12 @@ func (v *provider) tryCanary(ctx context.Context, d *dialect) *fault {
 		a, f := v.call(ctx, d, q)
 		v.cfg.Metrics.CountAttempt(&a.attempt)
 		switch {
+		case f == nil && a.blank():
+			return emptyReply
 		case f == nil, f.kind == filtered, f.kind == unparsable:
 			d.proven.Store(true)
 			return nil
-		case f.kind != throttled, v.health.outage.Load() != nil, v.health.failed(f),
+		case f.cause != RateLimited, v.health.outage.Load() != nil, v.health.failed(f),
 			sleep(ctx, nil, max(pause.NextBackOff(), min(f.retryAfter, time.Minute))) != nil:
 			return f
 		}

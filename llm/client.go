@@ -54,7 +54,7 @@ func newClient(e Endpoint, connections int) (*client, error) {
 	c.send = func(ctx context.Context, body []byte) error { return sdk.Post(ctx, "chat/completions", body, nil) }
 	sdk.Options = []option.RequestOption{option.WithBaseURL(base.String()), option.WithMaxRetries(0), option.WithHTTPClient(c)}
 	if e.APIKey != "" {
-		sdk.Options = append(sdk.Options, option.WithAPIKey(strings.TrimSpace(e.APIKey)))
+		sdk.Options = append(sdk.Options, option.WithAPIKey(e.APIKey))
 	}
 	for name, values := range base.Query() { // such as Azure's api-version
 		sdk.Options = append(sdk.Options, option.WithQuery(name, values[0]))

@@ -22,6 +22,7 @@ type completion struct {
 
 // readCompletion reports false for a body that has no message, or that has an error.
 func readCompletion(body string) (c completion, ok bool) {
+	body = body[max(strings.IndexByte(body, '{'), 0):] // after any keep-alive lines
 	if !gjson.Valid(body) {
 		return c, false
 	}
@@ -46,7 +47,7 @@ func readCompletion(body string) (c completion, ok bool) {
 }
 
 func isSet(value gjson.Result) bool {
-	return value.Str != "" || (value.IsObject() && len(value.Raw) > 2)
+	return value.Str != "" || value.Get("message").Str != "" || value.Get("code").Str != "" || value.Get("code").Num != 0
 }
 
 func (c *completion) readChoice(choice gjson.Result) bool {
@@ -66,7 +67,7 @@ func (c *completion) readChoice(choice gjson.Result) bool {
 		}
 		return true
 	})
-	return (hasMessage || c.filtered()) && !failed &&
+	return (hasMessage || c.filtered() || c.cutOff()) && !failed &&
 		!containsAny(c.finish, "error", "abort", "insufficient", "cancel", "timeout", "fail", "overload")
 }
 
@@ -80,6 +81,10 @@ func (c *completion) readMessage(message gjson.Result) {
 			c.refusal += value.Str
 		case "reasoning", "reasoning_content":
 			c.reasoned = c.reasoned || value.Str != ""
+		case "function_call":
+			if argument := value.Get("arguments"); argument.Exists() {
+				arguments = append(arguments, argument.String())
+			}
 		case "tool_calls":
 			for _, argument := range value.Get("#.function.arguments").Array() {
 				arguments = append(arguments, argument.String())
@@ -130,7 +135,14 @@ func (c *completion) readUsage(usage gjson.Result) {
 	})
 }
 
-func (c *completion) cutOff() bool { return containsAny(c.finish, "length", "max_tokens") }
+func (c *completion) cutOff() bool {
+	return containsAny(c.finish, "length", "max_tokens", "output_tokens")
+}
+
+// blank reports whether the model said nothing, and gave no reason.
+func (c *completion) blank() bool {
+	return strings.TrimSpace(c.content) == "" && !c.cutOff() && !c.refused() && !c.filtered()
+}
 
 func (c *completion) refused() bool {
 	return strings.TrimSpace(c.refusal) != "" || c.finish == "refusal"

@@ -2,7 +2,6 @@ package llm
 
 import (
 	"context"
-	"strings"
 
 	"ticketsift/internal/profile"
 	"ticketsift/internal/ticket"
@@ -62,7 +61,7 @@ func (a *answer) screen() (final ticket.Code) {
 		final, why = ticket.CodeContentFilter, "the provider's content filter stopped the reply"
 	case a.cutOff():
 		why = "the reply was cut off at the token limit"
-	case strings.TrimSpace(a.content) == "":
+	case a.blank():
 		why = "the reply was empty"
 	default:
 		return ""

@@ -1,7 +1,9 @@
 package llm
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -22,6 +24,8 @@ type habits struct {
 	temperature, logprobs, forceTool, cacheBreakpoint, flex bool
 	// alternate puts an assistant turn between the ticket and the feedback.
 	alternate bool
+	// noSystem sends the instructions as an earlier turn of the user's.
+	noSystem bool
 }
 
 func firstHabits(cfg *Config, host string, p *profile.Profile) habits {
@@ -59,13 +63,17 @@ func (h habits) amend(complaint string) (habits, string) {
 	case h.temperature && names("temperature"):
 		h.temperature = false
 		return h, "temperature is left out"
-	case h.tokenParam != "" && names(h.tokenParam) && h.swapped:
+	case h.tokenParam != "" && names("max_tokens", "max_completion_tokens") && h.swapped:
 		h.tokenParam = ""
 		return h, "the token limit is left out"
-	case h.tokenParam != "" && names(h.tokenParam):
+	case h.tokenParam != "" && names("max_tokens", "max_completion_tokens"):
 		h.tokenParam, h.swapped = otherTokenParam[h.tokenParam], true
 		return h, "the token limit is sent as " + h.tokenParam
-	case !h.alternate && names("must alternate", "successive user", "consecutive user"):
+	case !h.noSystem && names("system") && names("role", "message", "prompt", "instruction") && names("support", "allow", "enabled"),
+		!h.noSystem && names("developer instruction"):
+		h.noSystem = true
+		return h, "the instructions are sent as a user's message"
+	case !h.alternate && names("alternate", "alternating", "successive user", "consecutive user"):
 		h.alternate = true
 		return h, "roles alternate"
 	case h.mode == ModeTool && h.forceTool && names("tool_choice", "tool choice"):
@@ -85,21 +93,39 @@ var (
 	weakerMode      = map[Mode]Mode{ModeTool: ModeSchema, ModeSchema: ModeObject, ModeObject: ModePrompt}
 )
 
-// plainer lists ever plainer habits, to try on a provider that refuses requests without saying why.
+// plainer lists the habits to try on a provider that refuses requests without saying why:
+// each change alone, the least first, and then more and more of them together.
 func (h habits) plainer() (list []habits) {
-	if h.logprobs || h.cacheBreakpoint {
-		h.logprobs, h.cacheBreakpoint = false, false
-		list = append(list, h)
+	changes := []func(*habits){
+		func(h *habits) { h.logprobs, h.cacheBreakpoint = false, false },
+		func(h *habits) { h.temperature = false },
+		func(h *habits) { h.tokenParam, h.swapped = otherTokenParam[h.tokenParam], true },
+		func(h *habits) { h.mode = cmp.Or(weakerMode[h.mode], h.mode) },
+		func(h *habits) { h.mode = ModePrompt },
 	}
-	for h.mode != ModePrompt {
-		h.mode = weakerMode[h.mode]
-		list = append(list, h)
+	add := func(plain habits) {
+		if plain != h && !slices.Contains(list, plain) {
+			list = append(list, plain)
+		}
 	}
-	if h.temperature {
-		h.temperature = false
-		list = append(list, h)
+	for _, change := range changes {
+		alone := h
+		change(&alone)
+		add(alone)
+	}
+	together := h
+	for _, change := range changes {
+		change(&together)
+		add(together)
+		// Not every provider that needs the later changes takes the other token parameter.
+		add(together.with(h.tokenParam))
 	}
 	return list
+}
+
+func (h habits) with(tokenParam string) habits {
+	h.tokenParam = tokenParam
+	return h
 }
 
 // dialect is a set of habits, with the part of its requests that never changes.
@@ -135,12 +161,17 @@ func (h habits) prefix(model string, p *profile.Profile, packed bool) []byte {
 	add(h.mode == ModeObject, `,"response_format":{"type":"json_object"}`)
 	add(h.mode == ModeTool, `,"tools":[{"type":"function","function":{"name":"answer","strict":true,"parameters":`+schema+`}}]`)
 	add(h.mode == ModeTool && h.forceTool, `,"tool_choice":"required"`) // llama.cpp ignores a named choice
-	add(true, `,"messages":[{"role":"system","content":`)
+	add(!h.noSystem, `,"messages":[{"role":"system","content":`)
+	add(h.noSystem, `,"messages":[{"role":"user","content":`)
 	add(h.cacheBreakpoint, `[{"type":"text","prompt_cache_breakpoint":{"mode":"explicit"},"text":`)
 	b = appendQuoted(b, p.System(h.mode == ModeObject || h.mode == ModePrompt, packed))
 	add(h.cacheBreakpoint, `}]`)
+	add(h.noSystem, assistantTurn)
 	return append(b, `},{"role":"user","content":`...)
 }
+
+// assistantTurn parts two messages of the user's, for chat templates that insist on it.
+const assistantTurn = `},{"role":"assistant","content":"OK"`
 
 // question is the part of a request that changes.
 type question struct {
@@ -161,7 +192,7 @@ func (d *dialect) encode(q *question) []byte {
 	b = appendQuoted(append(b, prefix...), q.prompt)
 	if q.hint != "" {
 		if d.alternate {
-			b = append(b, `},{"role":"assistant","content":"…"`...)
+			b = append(b, assistantTurn...)
 		}
 		b = appendQuoted(append(b, `},{"role":"user","content":`...), q.hint)
 	}

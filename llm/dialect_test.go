@@ -29,8 +29,12 @@ func TestDialects(t *testing.T) {
 			"temperature": llmtest.Error(400, "unsupported_value", "'temperature' does not support 0"),
 			"logprobs":    llmtest.Error(403, "", "You are not allowed to request logprobs from this model"),
 		}, ModeSchema},
-		"400 with no reason": {"", refuses{schema: llmtest.Error(400, "", "Invalid request")}, ModeObject},
-		"500 for a schema":   {"", refuses{schema: {Status: 500, Body: "oops"}}, ModeObject},
+		"400 with no reason":  {"", refuses{schema: llmtest.Error(400, "", "Invalid request")}, ModeObject},
+		"unnamed temperature": {"", refuses{"temperature": llmtest.Error(400, "", "Invalid request")}, ModeSchema},
+		"unnamed token limit": {"", refuses{"max_tokens": llmtest.Error(400, "", "Invalid request")}, ModeSchema},
+		"refusal in a 200":    {"", refuses{schema: {Body: `{"error":{"message":"response_format is not supported"}}`}}, ModeObject},
+		"no system role":      {"", refuses{`messages.#(role=="system")`: llmtest.Error(400, "", "System role not supported")}, ModeSchema},
+		"500 for a schema":    {"", refuses{schema: {Status: 500, Body: "oops"}}, ModeObject},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -92,7 +96,7 @@ func TestEveryDialectEncodesValidJSON(t *testing.T) {
 	for _, h := range append(fullest.plainer(), fullest) {
 		body := newDialect(h, "m", p).encode(q)
 		request := gjson.ParseBytes(body)
-		if !gjson.ValidBytes(body) || request.Get("max_completion_tokens").Int() != 7 || request.Get("service_tier").Str != "flex" ||
+		if !gjson.ValidBytes(body) || request.Get(h.tokenParam).Int() != 7 || request.Get("service_tier").Str != "flex" ||
 			!strings.Contains(strings.ToLower(request.Get("messages.0.content").Raw), "json") {
 			t.Errorf("%+v: %s", h, body)
 		}

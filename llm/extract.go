@@ -13,13 +13,6 @@ import (
 	"ticketsift/internal/ticket"
 )
 
-const (
-	// maxBudget caps the doubling of a token limit.
-	maxBudget = 32768
-	// thinkingBudget is where the limit jumps to when thinking has used it up.
-	thinkingBudget = 4096
-)
-
 // Extractor is the one path from a ticket's text to its outcome. It is safe for concurrent use.
 type Extractor struct {
 	cfg          Config
@@ -66,6 +59,9 @@ func (x *Extractor) Drain() {
 	x.drain()
 	x.main.pacer.drain()
 }
+
+// Shed does the same for the tickets that are waiting now, and for no later one.
+func (x *Extractor) Shed() { x.main.pacer.shed() }
 
 // Pause holds back new calls, for a caller that could not store their results.
 func (x *Extractor) Pause(on bool) { x.main.pacer.pause(on) }
@@ -149,12 +145,12 @@ func (x *Extractor) Extract(ctx context.Context, t *ticket.Ticket) (ticket.Outco
 	if x.cfg.Pack > 1 {
 		c.turn = x.askInPack(ctx, c)
 	}
-	budget := int(x.main.budget.Load())
+	budget := x.main.budget.first()
 	for strong := x.strong; c.answers < ticket.MaxAnswers; {
 		last := c.answers == ticket.MaxAnswers-1 || !c.again
 		if strong != nil && last && (c.again || c.needsPerson()) {
 			// If the strong model is down, the main one keeps the last answer.
-			if err := x.step(ctx, strong, c, new(max(budget, int(strong.budget.Load())))); !errors.Is(err, errUnavailable) {
+			if err := x.step(ctx, strong, c, new(max(budget, strong.budget.first()))); !errors.Is(err, errUnavailable) {
 				return c.outcome(), err
 			}
 			strong = nil
@@ -188,7 +184,7 @@ func (x *Extractor) step(ctx context.Context, v *provider, c *conversation, budg
 	switch {
 	case a != nil:
 		a.attempt.Strong = v == x.strong
-		*budget = v.nextBudget(q.budget, &a.completion)
+		*budget = v.budget.next(q.budget, &a.completion)
 		x.hear(c, a, f)
 	case own:
 		c.end(ticket.CodeExtractFailed, f.finding())
@@ -219,18 +215,4 @@ func (x *Extractor) hear(c *conversation, a *answer, f *fault) {
 	if final != "" {
 		c.end(final, a.attempt.Errors[0])
 	}
-}
-
-// nextBudget doubles a token limit that cut a reply off. For a model that thinks, it
-// jumps further and is remembered, or every ticket would pay to find that out.
-func (v *provider) nextBudget(budget int, c *completion) int {
-	if !c.cutOff() {
-		return budget
-	}
-	budget = max(budget, min(2*budget, maxBudget))
-	if c.reasoned || strings.TrimSpace(c.content) == "" || strings.Contains(c.content, "<think>") {
-		budget = max(budget, thinkingBudget)
-		v.budget.Store(int64(max(thinkingBudget, v.profile.MaxTokens)))
-	}
-	return budget
 }

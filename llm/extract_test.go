@@ -120,21 +120,24 @@ func TestReplies(t *testing.T) {
 		code        ticket.Code
 		calls       int
 	}{
-		"refusal":           {reply(llmtest.Reply{Refusal: "No."}), nil, ticket.CodeRefused, 1},
-		"filter finish":     {reply(llmtest.Reply{Finish: "SAFETY"}), nil, ticket.CodeContentFilter, 1},
-		"filter error":      {reply(llmtest.Error(400, "data_inspection_failed", "inappropriate")), nil, ticket.CodeContentFilter, 1},
-		"too long":          {reply(llmtest.Error(400, "", "This model's maximum context length is 8 tokens")), nil, ticket.CodeExtractFailed, 1},
-		"never JSON":        {reply(llmtest.Reply{Content: "抱歉"}), nil, ticket.CodeExtractFailed, 3},
-		"always empty":      {reply(llmtest.Reply{}), nil, ticket.CodeExtractFailed, 3},
-		"its own 400":       {reply(llmtest.Error(400, "", "no")), nil, ticket.CodeExtractFailed, 2},
-		"400 once":          {reply(llmtest.Error(400, "", "no")), llmtest.Right, ticket.CodeOK, 2},
-		"JSON error as 400": {reply(llmtest.Error(400, "json_validate_failed", "")), nil, ticket.CodeExtractFailed, 3},
-		"reset":             {reply(llmtest.Reply{Reset: true}), llmtest.Right, ticket.CodeOK, 2},
-		"null body":         {reply(llmtest.Reply{Body: "null"}), llmtest.Right, ticket.CodeOK, 2},
-		"error in a 200":    {reply(llmtest.Error(200, "502", "upstream")), llmtest.Right, ticket.CodeOK, 2},
-		"aborted":           {completion(`{"message":{"content":` + good + `},"finish_reason":"aborted"}`), llmtest.Right, ticket.CodeOK, 2},
-		"cut-off body":      {reply(llmtest.Reply{Body: `{"choices":[{"message":{"content":` + good + `}`}), llmtest.Right, ticket.CodeOK, 2},
-		"parts":             {completion(`{"message":{"content":[{"type":"thinking","text":"{}"},{"type":"text","text":` + good + `}]}}`), nil, ticket.CodeOK, 1},
+		"refusal":               {reply(llmtest.Reply{Refusal: "No."}), nil, ticket.CodeRefused, 1},
+		"filter finish":         {reply(llmtest.Reply{Finish: "SAFETY"}), nil, ticket.CodeContentFilter, 1},
+		"filter error":          {reply(llmtest.Error(400, "data_inspection_failed", "inappropriate")), nil, ticket.CodeContentFilter, 1},
+		"too long":              {reply(llmtest.Error(400, "", "This model's maximum context length is 8 tokens")), nil, ticket.CodeExtractFailed, 1},
+		"never JSON":            {reply(llmtest.Reply{Content: "抱歉"}), nil, ticket.CodeExtractFailed, 3},
+		"always empty":          {reply(llmtest.Reply{}), nil, ticket.CodeExtractFailed, 3},
+		"its own 400":           {reply(llmtest.Error(400, "", "no")), nil, ticket.CodeExtractFailed, 2},
+		"400 once":              {reply(llmtest.Error(400, "", "no")), llmtest.Right, ticket.CodeOK, 2},
+		"JSON error as 400":     {reply(llmtest.Error(400, "json_validate_failed", "")), nil, ticket.CodeExtractFailed, 3},
+		"429 that names tokens": {reply(llmtest.Error(429, "", "input token count limit for this API key")), llmtest.Right, ticket.CodeOK, 2},
+		"500 that names length": {reply(llmtest.Error(500, "", "maximum context length")), llmtest.Right, ticket.CodeOK, 2},
+		"lines before the body": {reply(llmtest.Reply{Body: "\ufeff: keep-alive\n" + `{"error":{"code":0},"choices":[{"message":{"content":` + good + `}}]}`}), nil, ticket.CodeOK, 1},
+		"reset":                 {reply(llmtest.Reply{Reset: true}), llmtest.Right, ticket.CodeOK, 2},
+		"null body":             {reply(llmtest.Reply{Body: "null"}), llmtest.Right, ticket.CodeOK, 2},
+		"error in a 200":        {reply(llmtest.Error(200, "502", "upstream")), llmtest.Right, ticket.CodeOK, 2},
+		"aborted":               {completion(`{"message":{"content":` + good + `},"finish_reason":"aborted"}`), llmtest.Right, ticket.CodeOK, 2},
+		"cut-off body":          {reply(llmtest.Reply{Body: `{"choices":[{"message":{"content":` + good + `}`}), llmtest.Right, ticket.CodeOK, 2},
+		"parts":                 {completion(`{"message":{"content":[{"type":"thinking","text":"{}"},{"type":"text","text":` + good + `}]}}`), nil, ticket.CodeOK, 1},
 		"refusal of a re-ask keeps the values": {
 			llmtest.With("confidence", "93"), reply(llmtest.Reply{Refusal: "No."}), ticket.CodeBusinessCheck, 2},
 	} {
@@ -164,16 +167,24 @@ func TestCutOffReplyDoublesTheBudgetWithNoFeedback(t *testing.T) {
 	}
 }
 
-func TestThinkingBudgetIsLearntOnce(t *testing.T) {
+func TestThinkingBudgetIsLearntAndForgotten(t *testing.T) {
 	x, server := newExtractor(t, func(r llmtest.Request) llmtest.Reply {
 		if r.Body.Get("max_tokens").Int() < 3000 {
 			return llmtest.Reply{Finish: "length"}
 		}
-		return llmtest.Right(r)
+		answer := gjson.AppendJSONString(nil, llmtest.Answer(r.Prompt))
+		return llmtest.Reply{Body: `{"choices":[{"message":{"content":` + string(answer) + `}}],"usage":{"completion_tokens":2900}}`}
 	}, Config{})
-	first, second := extract(t, x, lateOrder), extract(t, x, lateOrder+"吗")
-	if first.Code != ticket.CodeOK || second.Code != ticket.CodeOK || server.Calls() != 3 {
-		t.Errorf("got %s and %s in %d calls", first.Code, second.Code, server.Calls())
+	for range 10 {
+		wantAllOK(t, extractAll(t, x, 1))
+	}
+	if server.Calls() != 12 {
+		t.Errorf("10 tickets took %d calls", server.Calls())
+	}
+	server.Set(llmtest.Right) // a model that doesn't think
+	wantAllOK(t, extractAll(t, x, 60))
+	if first := x.main.budget.first(); first != x.profile.MaxTokens {
+		t.Errorf("the limit stays at %d", first)
 	}
 }
 

@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -47,8 +46,8 @@ const (
 	transient  faultKind = iota // try the same request again
 	throttled                   // the same, and slow down
 	refusal                     // a 4xx that may be this ticket's, the dialect's or the account's
+	tooLong                     // final, unless the canary is too long as well
 	filtered                    // the ticket's own, and final
-	tooLong                     // the same
 	unparsable                  // the model's output, reported as an error
 )
 
@@ -98,35 +97,52 @@ func classify(r *response) *fault {
 	return f
 }
 
+// diagnose lets the status decide whether to try again, where it is a 429 or a 5xx, and the words name the cause.
 func diagnose(status int, complaint string) (faultKind, Cause) {
 	says := func(words ...string) bool { return containsAny(complaint, words...) }
+	limited := status == http.StatusTooManyRequests || (status < 300 && says("rate_limit", "rate limit"))
+	cause := Rejected
 	switch {
-	case says("content_filter", "content_policy", "content management policy", "data_inspection_failed", "datainspectionfailed",
-		"content exists risk", "responsibleaipolicyviolation", "input was flagged", "prompt was flagged", "prohibited_content") && status < 500:
-		return filtered, Rejected
+	case limited && says("rate_limit", "rate limit", "resource_exhausted", "per minute", "throttling", "allocated quota"):
+		cause = RateLimited
+	case status == http.StatusPaymentRequired, says("insufficient_quota", "credit", "arrearage", "insufficient balance",
+		"billing", "spend_limit", "余额不足", "欠费"):
+		cause = NoCredit
+	case limited:
+		cause = RateLimited
+	case status == http.StatusUnauthorized, says("api_key", "api key", "api-key", "authentication", "unauthorized"):
+		cause = BadKey
+	case status == http.StatusNotFound, status/100 == 3, says("model_not_found", "deploymentnotfound", "model not exist", "not a valid model"),
+		says("model") && says("does not exist", "not found"):
+		cause = UnknownModel
+	case status == http.StatusForbidden:
+		cause = BadKey
+	}
+	passing := status/100 == 5 || status == http.StatusRequestTimeout || status == http.StatusConflict || status == http.StatusTooEarly || status == 499
+	switch {
 	case says("json_validate_failed", "tool_use_failed", "output_parse_failed", "failed to generate json", "failed to validate json"):
 		return unparsable, Rejected
+	case limited && !says("request too large"): // that one is over the whole quota, so no wait would help it
+		return throttled, cause
+	case passing && cause != Rejected:
+		return transient, cause
+	case passing:
+		return transient, ServerError
+	case says("content_filter", "content_policy", "content management policy", "data_inspection_failed", "datainspectionfailed",
+		"content exists risk", "responsibleaipolicyviolation", "input was flagged", "prompt was flagged", "prohibited_content", "敏感内容"):
+		return filtered, Rejected
 	case status == http.StatusRequestEntityTooLarge, says("context_length_exceeded", "exceed_context_size", "maximum context length",
 		"prompt is too long", "request too large", "exceeds the context", "range of input length", "input token count"):
 		return tooLong, Rejected
-	case status == http.StatusTooManyRequests && says("rate_limit", "resource_exhausted", "per minute", "throttling", "allocated quota"):
-		return throttled, RateLimited
-	case status == http.StatusPaymentRequired, says("insufficient_quota", "credit", "arrearage", "insufficient balance",
-		"billing", "spend_limit", "余额不足", "欠费"):
-		return refusal, NoCredit
-	case status == http.StatusUnauthorized, says("api_key", "api key", "api-key", "authentication", "unauthorized"):
-		return refusal, BadKey
-	case status == http.StatusNotFound, status/100 == 3, says("model_not_found", "deploymentnotfound", "model not exist", "not a valid model"),
-		says("model") && says("does not exist", "not found"):
-		return refusal, UnknownModel
-	case status == http.StatusTooManyRequests, status < 300 && says("rate_limit", "rate limit"):
-		return throttled, RateLimited
-	case status == http.StatusForbidden:
-		return refusal, BadKey
-	case status/100 != 4, status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooEarly, status == 499:
+	case status < 300 && cause == Rejected:
 		return transient, ServerError
 	}
-	return refusal, Rejected
+	return refusal, cause
+}
+
+// overload reports whether the provider is asking for fewer requests.
+func (f *fault) overload() bool {
+	return f.cause == RateLimited || f.status == http.StatusServiceUnavailable || f.status == 529
 }
 
 func retryAfter(h http.Header) time.Duration {
@@ -151,7 +167,7 @@ func (f *fault) finding() ticket.Finding {
 		layer, what = ticket.LayerTransport, "the connection failed"
 	case f.kind == transient:
 		layer, what = ticket.LayerTransport, "the provider gave no completion"
-	case f.kind == throttled:
+	case f.cause == RateLimited:
 		layer, what = ticket.LayerTransport, "rate limited"
 	case f.kind == filtered:
 		what = "the provider's content filter blocked the ticket"
@@ -160,12 +176,15 @@ func (f *fault) finding() ticket.Finding {
 	case f.kind == unparsable:
 		what = "the provider could not get JSON from the model"
 	case f.cause != Rejected:
-		layer, what = ticket.LayerProvider, cmp.Or(advice[f.cause], what)
+		layer, what = ticket.LayerProvider, advice[f.cause]
 	}
 	if f.status != 0 {
 		what = fmt.Sprintf("%s (HTTP %d)", what, f.status)
 	}
 	return ticket.Finding{Layer: layer, Message: what}
 }
+
+// emptyReply is the fault of a provider that answers every request with nothing.
+var emptyReply = &fault{kind: transient, cause: ServerError, status: http.StatusOK, detail: "an empty reply"}
 
 func (f *fault) Error() string { return f.finding().Message }

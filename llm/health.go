@@ -33,7 +33,8 @@ type health struct {
 	outage atomic.Pointer[Outage]
 	// outages counts them, so that a ticket can tell which of its failures were its own.
 	outages atomic.Int64
-	streak  atomic.Int64
+	// answers counts all answers, and streak the failures since the last.
+	answers, streak atomic.Int64
 	// throttledSince is when the 429s began, in Unix nanoseconds, if nothing has been answered since.
 	throttledSince atomic.Int64
 
@@ -44,13 +45,14 @@ type health struct {
 }
 
 func (h *health) answered() {
+	h.answers.Add(1)
 	h.streak.Store(0)
 	h.throttledSince.Store(0)
 }
 
 // failed takes in a fault, and reports whether the process as a whole should now doubt the provider.
 func (h *health) failed(f *fault) bool {
-	if f.kind != throttled {
+	if f.cause != RateLimited {
 		return h.streak.Add(1) >= streakLimit
 	}
 	// Longer than any per-minute window, so that the canary doesn't use up a small quota.
@@ -63,7 +65,7 @@ func (h *health) failed(f *fault) bool {
 
 // check returns once a canary that was sent after the call has come back, or at once in an outage.
 // With hold, no ticket calls meanwhile.
-func (h *health) check(ctx context.Context, hold bool) error {
+func (h *health) check(ctx context.Context, draining <-chan struct{}, hold bool) error {
 	h.mu.Lock()
 	if h.outage.Load() != nil {
 		h.mu.Unlock()
@@ -84,6 +86,8 @@ func (h *health) check(ctx context.Context, hold bool) error {
 	select {
 	case <-asked:
 		return nil
+	case <-draining:
+		return ErrDraining
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -168,6 +172,9 @@ func (h *health) fail(f *fault, patience *time.Timer) *time.Timer {
 func (h *health) recover(patience *time.Timer) {
 	if outage := h.outage.Swap(nil); outage != nil {
 		h.log.Info("the provider is back", zap.Duration("outage", time.Since(outage.Since).Round(time.Second)))
+		if time.Since(outage.Since) > 3*time.Second { // a shorter one may be our own overload, whose lesson holds
+			h.pacer.restart()
+		}
 	}
 	if patience != nil {
 		patience.Stop()

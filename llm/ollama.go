@@ -83,7 +83,7 @@ func loadedModels(ctx context.Context, v *provider) []gjson.Result {
 		return nil
 	}
 	if v.APIKey != "" {
-		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(v.APIKey))
+		req.Header.Set("Authorization", "Bearer "+v.APIKey)
 	}
 	resp, err := v.client.transport.RoundTrip(req)
 	if err != nil {

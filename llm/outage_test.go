@@ -24,6 +24,8 @@ func TestOutagesAreNamedAndWaitedOut(t *testing.T) {
 		"no credit as 200":  {llmtest.Reply{Body: `{"error":{"code":402,"message":"top up"}}`}, NoCredit},
 		"unknown model":     {llmtest.Reply{Status: 404, Body: `{"error":"model 'x' not found"}`}, UnknownModel},
 		"overloaded":        {llmtest.Error(503, "", ""), ServerError},
+		"a proxy's 413":     {llmtest.Reply{Status: 413}, Rejected},
+		"empty replies":     {llmtest.Reply{}, ServerError},
 		"unreachable":       {llmtest.Reply{Reset: true}, Unreachable},
 		"400 with no cause": {llmtest.Error(400, "", "no"), Rejected},
 	} {
@@ -75,6 +77,25 @@ func TestTicketThatAloneFailsIsGivenUp(t *testing.T) {
 	}
 	if strings.Contains(o.Attempts[0].Reply, "sk-secret") {
 		t.Errorf("the trace holds the key: %s", o.Attempts[0].Reply)
+	}
+}
+
+func TestTicketThatAloneIsRateLimitedHoldsUpNobody(t *testing.T) {
+	t.Parallel()
+	x, _ := newExtractor(t, func(r llmtest.Request) llmtest.Reply {
+		if strings.Contains(r.Prompt, "unlucky") {
+			return llmtest.Error(429, "", "")
+		}
+		return llmtest.Right(r)
+	}, Config{})
+	done := make(chan ticket.Outcome, 1)
+	go func() { done <- extract(t, x, "unlucky") }()
+	testenv.Eventually(t, "its outcome", func() bool {
+		wantAllOK(t, extractAll(t, x, 5))
+		return len(done) > 0
+	})
+	if o := <-done; o.Code != ticket.CodeProviderUnavailable || x.Pace().Rate != 0 {
+		t.Errorf("got %s, and a rate of %.1f", o.Code, x.Pace().Rate)
 	}
 }
 

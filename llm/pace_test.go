@@ -12,11 +12,15 @@ import (
 
 // These tests run the two controllers against simulated providers, on a simulated clock.
 
-// shareQuota has replicas with endless backlogs share a token bucket. It returns each
-// one's share of the quota, and the share of all requests that were refused.
 func shareQuota(perSecond float64, span time.Duration, configs ...Config) (shares []float64, refused float64) {
-	began := time.Unix(1e9, 0)
 	bucket := rate.NewLimiter(rate.Limit(perSecond), max(int(perSecond), 1))
+	return share(func(now time.Time) bool { return bucket.AllowN(now, 1) }, perSecond, span, configs...)
+}
+
+// share has replicas with endless backlogs call a provider that allows some requests. It returns
+// each one's share of the quota, and the share of all requests that were refused.
+func share(allow func(time.Time) bool, perSecond float64, span time.Duration, configs ...Config) (shares []float64, refused float64) {
+	began := time.Unix(1e9, 0)
 	throttles, shares := make([]throttle, len(configs)), make([]float64, len(configs))
 	for i := range configs {
 		throttles[i] = newThrottle(&configs[i])
@@ -27,11 +31,11 @@ func shareQuota(perSecond float64, span time.Duration, configs ...Config) (share
 			t := &throttles[i]
 			for burst := 0; burst < 4 && !now.Before(t.next); burst++ {
 				t.sent(now, true)
-				if sent++; bucket.AllowN(now, 1) {
-					t.succeeded(400)
+				if sent++; allow(now) {
+					t.succeeded(now, t.round, 400)
 					shares[i] += 1 / (perSecond * span.Seconds())
 				} else {
-					t.refused(now, t.round, 0, true)
+					t.refused(now, t.round, 0)
 					refused++
 				}
 			}
@@ -47,15 +51,45 @@ func TestReplicasFillAnUnknownQuota(t *testing.T) {
 		span      time.Duration
 	}{{100, 3, time.Minute}, {100, 1, time.Minute}, {1000, 8, time.Minute}, {8, 2, 15 * time.Minute}} {
 		shares, refused := shareQuota(c.perSecond, c.span, make([]Config, c.replicas)...)
-		used := 0.0
-		for _, share := range shares {
-			used += share
-		}
+		used := sum(shares)
 		t.Logf("%+v: used %.3f, refused %.3f", c, used, refused)
 		if used < 0.95 || refused > 0.02 {
 			t.Errorf("%+v: used %.3f of the quota, with %.3f refused", c, used, refused)
 		}
 	}
+}
+
+func TestFixedWindowsAreFilled(t *testing.T) {
+	for _, c := range []struct{ requests, seconds, replicas int64 }{{200, 10, 1}, {200, 10, 3}, {3000, 60, 3}, {20, 60, 1}} {
+		used := map[int64]int64{}
+		shares, refused := share(func(now time.Time) bool {
+			used[now.Unix()/c.seconds]++
+			return used[now.Unix()/c.seconds] <= c.requests
+		}, float64(c.requests)/float64(c.seconds), 30*time.Duration(c.seconds)*time.Second, make([]Config, c.replicas)...)
+		t.Logf("%+v: used %.3f, refused %.3f", c, sum(shares), refused)
+		if sum(shares) < 0.9 || refused > max(0.03, 10/float64(c.requests)) {
+			t.Errorf("%+v: used %.3f of the quota, with %.3f refused", c, sum(shares), refused)
+		}
+	}
+}
+
+func TestStrayRefusalsDoNotThrottle(t *testing.T) {
+	for _, stray := range []float64{0.002, 0.02, 0.05, 0.15} {
+		random := rand.New(rand.NewPCG(3, 4))
+		// The simulated replica can send 4,000 requests a second.
+		shares, _ := share(func(time.Time) bool { return random.Float64() > stray }, 4000, time.Minute, Config{})
+		t.Logf("%.3f stray: %.2f of full speed", stray, shares[0])
+		if shares[0] < 0.6 {
+			t.Errorf("with %.3f refused at random, the pace is %.2f of full speed", stray, shares[0])
+		}
+	}
+}
+
+func sum(shares []float64) (total float64) {
+	for _, share := range shares {
+		total += share
+	}
+	return total
 }
 
 func TestBackgroundWorkGivesWay(t *testing.T) {

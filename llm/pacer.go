@@ -5,11 +5,12 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
 
-// ErrDraining means that a ticket was given up, unanswered, because the process is stopping.
+// ErrDraining means that a ticket was given up, unanswered, by Drain or Shed.
 var ErrDraining = errors.New("the extractor is draining")
 
 // errUnavailable means that an outage has outlasted the patience.
@@ -44,6 +45,8 @@ type pacer struct {
 type turn struct {
 	began                            time.Time
 	load, windowRound, throttleRound int
+	// singledOut marks a request that keeps being refused while others are answered, which says nothing of the pace.
+	singledOut bool
 }
 
 type waiter struct {
@@ -112,7 +115,7 @@ func (p *pacer) hasRoom() bool {
 func (p *pacer) admit(now time.Time, waited bool) turn {
 	p.inFlight++
 	p.throttle.sent(now, waited && p.hasRoom())
-	return turn{now, p.inFlight, p.window.round, p.throttle.round}
+	return turn{began: now, load: p.inFlight, windowRound: p.window.round, throttleRound: p.throttle.round}
 }
 
 func (p *pacer) dispatch(now time.Time) {
@@ -147,11 +150,13 @@ func (p *pacer) finish(t turn, tokens int, f *fault) {
 	case f == nil:
 		p.lastAnswer, p.lastLatency = now, now.Sub(t.began)
 		p.window.answered(t.windowRound, sample{p.lastLatency, float64(t.load)}, full)
-		p.throttle.succeeded(tokens)
+		p.throttle.succeeded(t.began, t.throttleRound, tokens)
 	case f.timedOut:
 		p.window.timedOut(t.windowRound)
-	case f.kind == throttled || f.status == 429:
-		p.throttle.refused(now, t.throttleRound, f.retryAfter, p.inFlight > 0)
+	case f.overload() && strings.Contains(f.complaint, "concurren"):
+		p.window.capped(p.inFlight)
+	case f.overload() && !t.singledOut:
+		p.throttle.refused(now, t.throttleRound, f.retryAfter)
 	}
 	p.dispatch(now)
 }
@@ -166,31 +171,50 @@ func (p *pacer) queued(timeout time.Duration) bool {
 
 func (p *pacer) setGate(g gate) {
 	p.update(func() {
-		if p.gate != gateOpen && g == gateOpen && p.window.size < firstWindow {
+		p.gate = g
+		p.turnAway(p.refusal)
+	})
+}
+
+// restart forgets what an outage has taught.
+func (p *pacer) restart() {
+	p.update(func() {
+		p.throttle.release(firstBar)
+		if p.window.size < firstWindow {
 			p.window.restart()
 		}
-		p.gate = g
-		p.turnAway()
+	})
+}
+
+// shed turns away the tickets that are waiting for their first answer.
+func (p *pacer) shed() {
+	p.update(func() {
+		p.turnAway(func(paid bool) error {
+			if paid {
+				return nil
+			}
+			return ErrDraining
+		})
 	})
 }
 
 func (p *pacer) pause(on bool) {
 	p.update(func() {
 		p.paused = on
-		p.turnAway()
+		p.turnAway(p.refusal)
 	})
 }
 
 func (p *pacer) drain() {
 	p.update(func() {
 		p.draining = true
-		p.turnAway()
+		p.turnAway(p.refusal)
 	})
 }
 
-func (p *pacer) turnAway() {
+func (p *pacer) turnAway(refusal func(paid bool) error) {
 	p.waiting = slices.DeleteFunc(p.waiting, func(w *waiter) bool {
-		if w.err = p.refusal(w.paid); w.err != nil {
+		if w.err = refusal(w.paid); w.err != nil {
 			close(w.ready)
 		}
 		return w.err != nil
@@ -212,7 +236,7 @@ func (p *pacer) pace(pack int) Pace {
 	pace := Pace{InFlight: p.inFlight, Window: int(p.window.size)}
 	calls := pace.Window
 	if interval := p.throttle.interval(); interval > 0 {
-		pace.Rate = 1 / interval
+		pace.Rate = 1 / interval.Seconds()
 		calls = min(calls, p.inFlight+int(math.Ceil(min(pace.Rate/4, 1e6))))
 	}
 	switch p.gate {

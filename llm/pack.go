@@ -102,14 +102,14 @@ func (x *Extractor) send(ctx context.Context, p *pack) (unused *turn) {
 	least := n * x.profile.MaxTokens
 	q := &question{
 		prompt: x.profile.PackPrompt(p.cases), packed: true,
-		budget: least + int(x.main.budget.Load()) - x.profile.MaxTokens, leastBudget: least,
+		budget: least + x.main.budget.first() - x.profile.MaxTokens, leastBudget: least,
 	}
 	var unanswered []ticket.Attempt
 	a, err := x.main.ask(ctx, t, q, &unanswered)
 	if err != nil {
 		return nil
 	}
-	x.main.nextBudget(q.budget, &a.completion)
+	x.main.budget.next(q.budget, &a.completion)
 	p.shares = x.share(p, a)
 	for i := range unanswered {
 		unanswered[i].Reply, unanswered[i].Pack = "", n // an error may quote another customer

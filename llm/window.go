@@ -18,6 +18,8 @@ const (
 // only become slower, and the old size comes back.
 type window struct {
 	size, ceiling float64
+	// creep is the slow growth, for each answer.
+	creep float64
 	// first is the latency of the first answers, which waited in no queue.
 	// The window grows fast on calls that are nearly as quick, until it is cut.
 	first time.Duration
@@ -53,7 +55,7 @@ type trial struct {
 }
 
 func newWindow(ceiling int, timeout time.Duration) window {
-	return window{size: float64(min(firstWindow, ceiling)), ceiling: float64(ceiling), longest: timeout / 4}
+	return window{size: float64(min(firstWindow, ceiling)), ceiling: float64(ceiling), creep: 1.0 / smoothing, longest: timeout / 4}
 }
 
 // answered takes in a call that was answered. The window grows only if it is in use.
@@ -79,7 +81,7 @@ func (w *window) answered(round int, s sample, inUse bool) {
 	case inUse && w.first > 0 && bearable(s.latency, w.first):
 		w.size = min(w.size+4, w.ceiling)
 	case inUse:
-		w.size = min(w.size+0.125, w.ceiling)
+		w.size = min(w.size+w.creep, w.ceiling)
 	}
 }
 
@@ -106,6 +108,12 @@ func (w *window) timedOut(round int) {
 	}
 }
 
+// capped takes in a refusal for too many calls at once, with the number that are still in flight.
+func (w *window) capped(inFlight int) {
+	w.size, w.first, w.creep = max(min(w.size, float64(inFlight)), 1), 0, 0.015
+	w.samples = max(w.samples, 2) // or the first answers would start the fast growth
+}
+
 func (w *window) halve() {
 	w.size, w.first = max(w.size/2, 1), 0
 	w.round++
@@ -113,5 +121,7 @@ func (w *window) halve() {
 
 // restart forgets what an outage's time-outs have taught.
 func (w *window) restart() {
-	*w = window{size: min(firstWindow, w.ceiling), ceiling: w.ceiling, longest: w.longest, round: w.round + 1}
+	fresh := newWindow(int(w.ceiling), 0)
+	fresh.longest, fresh.round = w.longest, w.round+1
+	*w = fresh
 }

@@ -72,7 +72,6 @@ CREATE TABLE ticketsift.tickets (
     PRIMARY KEY (profile, ticket_id)
 );
 CREATE INDEX tickets_call_key ON ticketsift.tickets (call_key) WHERE call_key IS NOT NULL;
-CREATE INDEX tickets_open ON ticketsift.tickets (profile, created_at, ticket_id) INCLUDE (code, facets) WHERE open;
 
 DO $$ BEGIN
     ALTER TABLE ticketsift.tickets ALTER message SET COMPRESSION lz4, ALTER text SET COMPRESSION lz4,
@@ -127,11 +126,12 @@ CREATE TABLE ticketsift.jobs (
 );
 CREATE INDEX jobs_due ON ticketsift.jobs (profile, kind, due_at);
 
--- Much-delivered messages that a replica has started on, alone, and not finished.
+-- Much-delivered messages that a replica has started on and not finished, and how often.
 CREATE TABLE ticketsift.suspects (
     profile      text NOT NULL,
     published_at timestamptz NOT NULL,
     sequence     bigint NOT NULL,
+    strikes      integer NOT NULL,
     PRIMARY KEY (profile, published_at, sequence)
 );
 
@@ -232,7 +232,9 @@ BEGIN
             'data', CASE WHEN NEW.decision = 'dismiss' THEN NULL ELSE coalesce(NEW.decided_data, NEW.data) END)::text);
     END IF;
     IF NEW.open AND NEW.code = 'provider_unavailable' THEN
-        INSERT INTO ticketsift.jobs (profile, ticket_id, kind) VALUES (NEW.profile, NEW.ticket_id, 'heal')
+        -- Not at once: a process that is still waiting for the model's answer claims the job with its next heartbeat.
+        INSERT INTO ticketsift.jobs (profile, ticket_id, kind, due_at)
+        VALUES (NEW.profile, NEW.ticket_id, 'heal', now() + interval '6 seconds')
         ON CONFLICT (profile, ticket_id, kind, fact) DO NOTHING;
     ELSIF OLD.code = 'provider_unavailable' THEN
         DELETE FROM ticketsift.jobs WHERE (profile, ticket_id, kind) = (NEW.profile, NEW.ticket_id, 'heal');

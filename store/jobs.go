@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 )
 
@@ -40,6 +41,9 @@ func (s *Store) TakeJobs(ctx context.Context, kind JobKind, n int, lease time.Du
 
 // PostponeJobs makes jobs due after the given time: a new lease, or with 0 the end of one.
 func (s *Store) PostponeJobs(ctx context.Context, ids []int64, by time.Duration) error {
+	if len(ids) == 0 {
+		return nil
+	}
 	_, err := s.db.ExecContext(ctx, `
 		UPDATE ticketsift.jobs SET due_at = now() + make_interval(secs => $2)
 		WHERE id = ANY (ARRAY(SELECT id FROM ticketsift.jobs WHERE id = ANY ($1) FOR UPDATE SKIP LOCKED))`,
@@ -47,12 +51,21 @@ func (s *Store) PostponeJobs(ctx context.Context, ids []int64, by time.Duration)
 	return err
 }
 
-// FinishJobs removes jobs whose tickets are stored. A heal job that is still there has found
-// the provider down again, and is due at once.
-func (s *Store) FinishJobs(ctx context.Context, ids []int64) error {
-	_, err := s.db.ExecContext(ctx, `DELETE FROM ticketsift.jobs WHERE id = ANY ($1) AND kind <> 'heal'`, pq.Array(ids))
+// PostponeHealing leases the heal jobs of tickets whose model calls are still under way.
+func (s *Store) PostponeHealing(ctx context.Context, ticketIDs []string, by time.Duration) error {
+	var ids []int64
+	err := s.db.SelectContext(ctx, &ids, `SELECT id FROM ticketsift.jobs WHERE profile = $1 AND ticket_id = ANY ($2) AND kind = 'heal'`,
+		s.profile.Name, pq.Array(ticketIDs))
 	if err != nil {
 		return err
 	}
-	return s.PostponeJobs(ctx, ids, 0)
+	return s.PostponeJobs(ctx, ids, by)
+}
+
+// FinishJobs removes jobs that are done. A heal job is left to go with its ticket's code.
+func (s *Store) FinishJobs(ctx context.Context, ids []int64) error {
+	return s.inTx(ctx, func(tx *sqlx.Tx) error {
+		_, err := tx.ExecContext(ctx, `DELETE FROM ticketsift.jobs WHERE id = ANY ($1) AND kind <> 'heal'`, pq.Array(ids))
+		return err
+	})
 }

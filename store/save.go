@@ -147,6 +147,9 @@ func (s *Store) save(ctx context.Context, records []*Record, project bool) error
 		query := `WITH won AS (` + upsertLedger + ` RETURNING ticket_id, code, model, raw, data, decided_data)`
 		if project {
 			query += `, projected AS (` + p.upsert + `)`
+		} else { // an earlier text's row must not stand for this one
+			query += `, withdrawn AS (DELETE FROM ` + pq.QuoteIdentifier(s.profile.Table) + `
+				WHERE ticket_id::text IN (SELECT ticket_id COLLATE "default" FROM won))`
 		}
 		query += s.scheduleFacts() + b.spending.cte() + ` SELECT count(*) FROM won`
 		params := b.params(s.profile.Name)

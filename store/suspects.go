@@ -3,20 +3,27 @@ package store
 import (
 	"context"
 
+	"github.com/jmoiron/sqlx"
+
 	"ticketsift/internal/ticket"
 )
 
-// Suspect notes that a much-delivered message is about to run alone. It reports whether
-// such a note was already there, which means that the last replica to try it died.
-func (s *Store) Suspect(ctx context.Context, at ticket.Position) (again bool, err error) {
-	noted, err := exec(ctx, s.db, `INSERT INTO ticketsift.suspects VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+// Strikes returns the number that was last noted against a much-delivered message, or 0.
+func (s *Store) Strikes(ctx context.Context, at ticket.Position) (strikes int, err error) {
+	err = s.db.GetContext(ctx, &strikes, `SELECT strikes FROM ticketsift.suspects WHERE (profile, published_at, sequence) = ($1, $2, $3)`,
 		s.profile.Name, at.PublishedAt, int64(at.Sequence))
-	return noted == 0, err
+	return strikes, noRows(err)
 }
 
-// Acquit removes the note on a message.
-func (s *Store) Acquit(ctx context.Context, at ticket.Position) error {
-	_, err := s.db.ExecContext(ctx, `DELETE FROM ticketsift.suspects WHERE (profile, published_at, sequence) = ($1, $2, $3)`,
-		s.profile.Name, at.PublishedAt, int64(at.Sequence))
-	return err
+// NoteStrikes notes a number against a message. With 0 it removes the note.
+func (s *Store) NoteStrikes(ctx context.Context, at ticket.Position, strikes int) error {
+	return s.inTx(ctx, func(tx *sqlx.Tx) error {
+		_, err := tx.ExecContext(ctx, `
+			WITH cleared AS (
+				DELETE FROM ticketsift.suspects WHERE (profile, published_at, sequence) = ($1, $2, $3) AND $4::integer = 0)
+			INSERT INTO ticketsift.suspects SELECT $1, $2, $3, $4 WHERE $4 > 0
+			ON CONFLICT (profile, published_at, sequence) DO UPDATE SET strikes = excluded.strikes`,
+			s.profile.Name, at.PublishedAt, int64(at.Sequence), strikes)
+		return err
+	})
 }

@@ -143,12 +143,16 @@ func TestEventsFollowChangesOnly(t *testing.T) {
 	saving := func(text string, sequence uint64, code ticket.Code) func() {
 		return func() { save(t, s, record("t", text, sequence, code, "n")) }
 	}
+	healJobs := func() int {
+		must(s.db.ExecContext(t.Context(), `UPDATE ticketsift.jobs SET due_at = now()`))
+		return len(must(s.TakeJobs(t.Context(), HealJob, 9, 0)))
+	}
 	step("a failure", "t provider_unavailable", "", saving("a", 1, ticket.CodeProviderUnavailable))
 	created := row(t, s, "t").Get("created_at").Str
 	step("its redelivery", "", "", saving("a", 1, ticket.CodeProviderUnavailable))
-	want(t, "heal jobs", len(must(s.TakeJobs(t.Context(), HealJob, 9, 0))), 1)
+	want(t, "heal jobs", healJobs(), 1)
 	step("its healing", "t closed", "t ok", saving("a", 1, ticket.CodeOK))
-	want(t, "heal jobs", len(must(s.TakeJobs(t.Context(), HealJob, 9, 0))), 0)
+	want(t, "heal jobs", healJobs(), 0)
 	step("a duplicate", "", "", saving("a", 2, ticket.CodeOK))
 	step("a spot check", "t spot_check", "t spot_check", saving("b", 3, ticket.CodeSpotCheck))
 	step("a decision", "t closed", "t ok", func() { decide(t, s, "t", Accept, "") })

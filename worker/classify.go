@@ -72,6 +72,7 @@ func (e *Engine) Classify(ctx context.Context, payload []byte, traceparent strin
 
 // storeUnavailable queues a failure for an item that is still under way. Whichever is stored first, its result wins.
 func (e *Engine) storeUnavailable(slow *item) chan error {
+	slow.stoodIn.Store(true)
 	it := e.newItem(slow.ticket, slow.policy, "")
 	it.step, it.done, it.record.Outcome = Extract, make(chan error, 1), e.Extractor.Unavailable()
 	if e.held.add([]*item{it}) {

@@ -167,21 +167,19 @@ func TestPoisonIsIsolated(t *testing.T) {
 	r := newRig(t)
 	r.sendNew(2)
 	consumer := must(r.broker.ensureConsumer(t.Context()))
-	var killer *jetstream.MsgMetadata
 	for range suspectDeliveries - 1 {
 		var msgs []jetstream.Msg
 		for msg := range must(consumer.Fetch(2)).Messages() {
 			msgs = append(msgs, msg)
 		}
 		for _, msg := range msgs {
-			if strings.Contains(string(msg.Data()), `"t1"`) {
-				killer = must(msg.Metadata())
-			}
+			// These are the notes that t1 leaves by killing two replicas, and t2 by being beside it in the first.
+			meta := must(msg.Metadata())
+			at := ticket.Position{PublishedAt: meta.Timestamp.Truncate(time.Microsecond), Sequence: meta.Sequence.Stream}
+			r.check(r.store.NoteStrikes(t.Context(), at, 3-int(at.Sequence)))
 			r.check(msg.Nak())
 		}
 	}
-	// This is what a replica leaves when it dies with t1 running alone.
-	must(r.store.Suspect(t.Context(), ticket.Position{PublishedAt: killer.Timestamp.Truncate(time.Microsecond), Sequence: killer.Sequence.Stream}))
 
 	release := r.holdReplies()
 	e, _ := r.work()

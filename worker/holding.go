@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -166,21 +167,25 @@ func (e *Engine) keepAlive(ctx context.Context) {
 	for pause(ctx, heartbeat, nil) {
 		e.watch.beat(heartbeatLoop)
 		if e.ready.Load() {
-			e.handBack() // requests whose callers left during a look-up
+			e.handBack() // what was shed, and requests whose callers left during a look-up
 		}
 		var jobs []int64
+		var stoodIn []string
 		for _, it := range e.held.takenBefore(time.Now().Add(-time.Second)) {
-			if it.job != 0 {
+			if it.stoodIn.Load() {
+				stoodIn = append(stoodIn, it.ticket.ID)
+			} else if it.job != 0 {
 				jobs = append(jobs, it.job)
 			} else if it.msg != nil && e.Broker.conn.IsConnected() {
 				_ = it.msg.InProgress() // a lost one means a redelivery, which shares this one's call
 			}
 		}
 		// Apart, so that a silent database doesn't hold up the messages' heartbeat.
-		if len(jobs) > 0 && renewing.TryLock() {
+		if len(jobs)+len(stoodIn) > 0 && renewing.TryLock() {
 			go func() {
 				defer renewing.Unlock()
-				if err := e.Store.PostponeJobs(ctx, jobs, jobLease); err != nil {
+				err := errors.Join(e.Store.PostponeJobs(ctx, jobs, jobLease), e.Store.PostponeHealing(ctx, stoodIn, jobLease))
+				if err != nil {
 					e.Log.Debug("job leases were not renewed", zap.Error(err))
 				}
 			}()

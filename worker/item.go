@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,6 +28,8 @@ type item struct {
 	job  int64
 	done chan error
 
+	// stoodIn is set once provider_unavailable has been stored for a request that is still under way.
+	stoodIn atomic.Bool
 	suspect bool
 	taken   time.Time
 	ctx     context.Context
@@ -110,7 +113,7 @@ func (e *Engine) queue(it *item) {
 func (e *Engine) settle(items []*item) {
 	var jobs []int64
 	for _, it := range items {
-		if it.job != 0 {
+		if it.job != 0 && it.record.Code != ticket.CodeProviderUnavailable { // or it comes back when its lease ends
 			jobs = append(jobs, it.job)
 		}
 	}
@@ -143,7 +146,7 @@ func (e *Engine) handBack() {
 	for _, it := range items {
 		if it.job != 0 {
 			jobs = append(jobs, it.job)
-		} else if it.msg != nil {
+		} else if it.msg != nil && e.held.closed.Load() { // one that was shed may be another replica's by now
 			_ = it.msg.Nak() // or it comes back after the ack wait
 		}
 	}

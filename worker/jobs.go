@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	jobLease = 20 * time.Second
+	jobLease = ackWait
 	jobPoll  = time.Second
 )
 

@@ -33,8 +33,15 @@ func (e *Engine) monitor(ctx context.Context) {
 	})
 	// A process that only serves requests has results to store and nothing to acknowledge, so it goes on without NATS.
 	broker := &brake{reason: brokerDown}
-	for pause(ctx, 100*time.Millisecond, nil) {
-		broker.set(e, !e.Broker.conn.IsConnected() && e.watch[pullLoop].Load() != 0)
+	for connected := time.Now(); pause(ctx, 100*time.Millisecond, nil); {
+		down := !e.Broker.conn.IsConnected() && e.watch[pullLoop].Load() != 0
+		if broker.set(e, down); !down {
+			connected = time.Now()
+		} else if time.Since(connected) > ackWait-2*heartbeat {
+			// The server will redeliver what has not begun, perhaps to another replica, and both would pay.
+			e.Extractor.Shed()
+			e.handBack()
+		}
 		e.observeSelf()
 		e.assign() // the pace also changes when nothing finishes
 	}

@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -13,9 +11,6 @@ import (
 	"ticketsift/llm"
 	"ticketsift/store"
 )
-
-// suspectDeliveries is the delivery at which a message is run alone. Deploys cause a few redeliveries too.
-const suspectDeliveries = 6
 
 // resolve fills the item's record by its step. An error means that the engine is stopping.
 func (e *Engine) resolve(it *item) (err error) {
@@ -89,36 +84,15 @@ func shared(attempts []ticket.Attempt) []ticket.Attempt {
 	return attempts
 }
 
-// extract calls the model. A much-delivered message runs alone, under a note in the
-// ledger: if the note is still there at its next delivery, it has killed a replica.
+// extract calls the model.
 func (e *Engine) extract(it *item) (o ticket.Outcome, err error) {
 	defer e.survive(it, &o)
-	if !it.suspect {
-		e.alone.RLock()
-		defer e.alone.RUnlock()
-		return e.Extractor.Extract(it.ctx, &it.ticket)
+	if it.suspect {
+		return e.extractSuspect(it)
 	}
-	e.alone.Lock()
-	defer e.alone.Unlock()
-	if e.held.closed.Load() {
-		return o, llm.ErrDraining
-	}
-	at, again, tried := it.ticket.Position, false, false
-	err = e.persist(e.work, "suspect", func() (err error) {
-		again, err = e.Store.Suspect(e.work, at)
-		again, tried = again && !tried, true // a try that seemed to fail may have left the note itself
-		return err
-	})
-	if err != nil {
-		return o, err
-	}
-	if again {
-		e.Log.Error("a ticket has killed a replica while it ran alone", zap.String("ticket_id", it.ticket.ID))
-		o = ticket.Failure(ticket.CodePoison, ticket.LayerInput, "the ticket stopped a worker each time that it was tried")
-	} else {
-		o, err = e.Extractor.Extract(it.ctx, &it.ticket)
-	}
-	return o, errors.Join(err, e.persist(e.work, "suspect", func() error { return e.Store.Acquit(context.WithoutCancel(e.work), at) }))
+	e.alone.RLock()
+	defer e.alone.RUnlock()
+	return e.Extractor.Extract(it.ctx, &it.ticket)
 }
 
 // survive, when deferred, turns a panic into the ticket's own failure.

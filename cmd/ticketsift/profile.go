@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 
@@ -68,7 +67,7 @@ func (c *profileSchemaCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	return display.JSON(os.Stdout, json.RawMessage(p.WireSchema(false)))
+	return display.JSON(os.Stdout, p.WireSchema(false))
 }
 
 type profilePromptCmd struct{ profileArg }

@@ -20,7 +20,7 @@ import (
 type Request struct {
 	Body   gjson.Result
 	Header http.Header
-	// Prompt is the first user message, and Hint the last one if there are two.
+	// Prompt is the ticket's message, and Hint the last one after it, if any.
 	Prompt, Hint string
 	// N counts the requests with this prompt, from 1.
 	N int
@@ -127,10 +127,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	r := Request{Body: gjson.ParseBytes(body), Header: req.Header}
 	for _, m := range r.Body.Get("messages").Array() {
-		if user := m.Get("role").Str == "user"; user && r.Prompt == "" {
-			r.Prompt = m.Get("content").Str
-		} else if user {
-			r.Hint = m.Get("content").Str
+		if content := m.Get("content").Str; r.Prompt == "" && strings.HasPrefix(content, "<ticket") {
+			r.Prompt = content
+		} else if r.Prompt != "" {
+			r.Hint = content
 		}
 	}
 	reply := s.note(&r)(r)

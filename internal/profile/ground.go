@@ -165,8 +165,8 @@ func (c *Case) foldedText() string {
 // each in the letter case that the pattern has.
 func (c *Case) matches(n *node) (found []string) {
 	text := c.normalText()
-	for _, at := range n.matches.anyCase.FindAllStringIndex(text, -1) {
-		if match := text[at[0]:at[1]]; match != "" && standsAlone(text, at[0], at[1]) {
+	for start, end := range n.matches.all(text) {
+		if match := text[start:end]; match != "" && standsAlone(text, start, end) {
 			spellings := []string{match, strings.ToUpper(match), strings.ToLower(match)}
 			found = append(found, spellings[max(0, slices.IndexFunc(spellings, n.matches.whole.MatchString))])
 		}

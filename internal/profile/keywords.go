@@ -139,7 +139,7 @@ func (c *compiler) readRepairs(n *node, s section, at place) {
 		if strings.HasPrefix(pattern.Value, "^") {
 			c.fail(pattern, "`matches` searches the whole ticket. Remove ^ and $.")
 		}
-		n.matches = &matcher{anyCase: c.regexp(pattern, "(?i:", ")"), whole: c.regexp(pattern, "^(?:", ")$")}
+		n.matches = newMatcher(c.regexp(pattern, "(?i:", ")"), c.regexp(pattern, "^(?:", ")$"), pattern.Value)
 		n.grounds = true
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -43,9 +42,6 @@ type node struct {
 	column   *yaml.Node
 	source   *yaml.Node
 }
-
-// matcher holds a pattern whose matches in the ticket are a field's values.
-type matcher struct{ anyCase, whole *regexp.Regexp }
 
 // find returns a property's position, or -1. Replies mostly have it at the guess.
 func (n *node) find(name string, guess int) int {
