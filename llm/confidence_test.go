@@ -22,7 +22,7 @@ func written(marked string) (text, logprobs string) {
 		if err != nil {
 			p = 1
 		}
-		bytes := strings.ReplaceAll(fmt.Sprint([]byte(token)), " ", ",")
+		bytes := strings.ReplaceAll(fmt.Sprintf("%d", []byte(token)), " ", ",")
 		text, list = text+token, append(list, fmt.Sprintf(`{"token":"?","bytes":%s,"logprob":%v}`, bytes, math.Log(p)))
 	}
 	return text, "[" + strings.Join(list, ",") + "]"

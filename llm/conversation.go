@@ -52,7 +52,7 @@ func (c *conversation) end(code ticket.Code, why ticket.Finding) {
 
 // screen marks an answer that must not be judged, and returns its code if it must not be asked again either.
 func (a *answer) screen() (final ticket.Code) {
-	why := ""
+	var why string
 	switch {
 	case a.refused():
 		final, why = ticket.CodeRefused, "the model refused"

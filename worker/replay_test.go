@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +27,7 @@ func (r *rig) process(n int) {
 
 // editProfile makes the next engines use the built-in profile with some text replaced.
 func (r *rig) editProfile(oldNew ...string) {
-	source := string(must(os.ReadFile("../internal/profile/builtin/ecommerce.yaml")))
+	source := string(must(profile.BuiltinSource("ecommerce")))
 	r.profile = must(profile.Parse("edited.yaml", []byte(strings.NewReplacer(oldNew...).Replace(source))))
 }
 

@@ -90,6 +90,8 @@ func TestProfileCommandsAndDotEnv(t *testing.T) {
 	r.says(r.run("profile", "check"), "warning", "refunds", "is valid")
 	r.says(r.run("profile", "ddl"), `"amount" numeric`, "ok_row_must_be_complete")
 	r.says(r.run("TICKETSIFT_PROFILE=saas", "profile", "schema"), "invoice_ids")
+	r.write("copy.yaml", r.run("profile", "copy", "ecommerce"))
+	r.says(r.run("profile", "prompt", "copy.yaml"), "物流查询")
 	r.write("tree.json", `{"type":"object","properties":{"child":{"$ref":"#"}}}`)
 	r.says(r.fail("profile", "init", "tree", "--from-schema", "tree.json"), "tree.yaml:")
 }

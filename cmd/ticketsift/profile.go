@@ -12,6 +12,7 @@ import (
 
 type profileCmd struct {
 	Init   profileInitCmd   `cmd:"" help:"Print a starter profile, to save as NAME.yaml."`
+	Copy   profileCopyCmd   `cmd:"" help:"Print a built-in profile, to save and edit."`
 	Check  profileCheckCmd  `cmd:"" help:"Find the mistakes in a profile."`
 	Schema profileSchemaCmd `cmd:"" help:"Print the strict JSON Schema that the provider gets."`
 	Prompt profilePromptCmd `cmd:"" help:"Print the system message that the model gets."`
@@ -35,6 +36,18 @@ func (c *profileInitCmd) Run() error {
 		return fmt.Errorf("the profile is written, and needs mending:\n%w", err)
 	}
 	return nil
+}
+
+type profileCopyCmd struct {
+	Name string `arg:"" help:"ecommerce or saas."`
+}
+
+func (c *profileCopyCmd) Run() error {
+	text, err := profile.BuiltinSource(c.Name)
+	if err == nil {
+		_, err = os.Stdout.Write(text)
+	}
+	return err
 }
 
 type profileArg struct {

@@ -35,7 +35,7 @@ func Builtin() []string {
 
 // Load reads a built-in profile, or else a YAML file.
 func Load(nameOrPath string) (*Profile, error) {
-	if src, err := builtin.ReadFile("builtin/" + nameOrPath + ".yaml"); err == nil {
+	if src, err := BuiltinSource(nameOrPath); err == nil {
 		return Parse(nameOrPath, src)
 	}
 	file, err := os.Open(nameOrPath)
@@ -52,6 +52,15 @@ func Load(nameOrPath string) (*Profile, error) {
 		return nil, fmt.Errorf("read profile: %w", err)
 	}
 	return Parse(nameOrPath, src)
+}
+
+// BuiltinSource returns a built-in profile's YAML.
+func BuiltinSource(name string) ([]byte, error) {
+	src, err := builtin.ReadFile("builtin/" + name + ".yaml")
+	if err != nil {
+		return nil, fmt.Errorf("no profile %q is built in: choose one of %s", name, strings.Join(Builtin(), ", "))
+	}
+	return src, nil
 }
 
 // loader builds a profile from its YAML.
