@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -163,10 +162,10 @@ func (m *mapping) yieldsTo(message gjson.Result, plain *top) bool {
 }
 
 func readID(id gjson.Result, path string) (string, error) {
-	text := id.Str
+	text, whole := id.Str, strings.TrimSuffix(id.Raw, ".0") // as data frames write whole numbers
 	switch {
-	case id.Type == gjson.Number && isDigits(strings.TrimPrefix(id.Raw, "-")):
-		text = id.Raw
+	case id.Type == gjson.Number && isDigits(strings.TrimPrefix(whole, "-")):
+		text = whole
 	case id.Type != gjson.String && id.Type != gjson.Null:
 		return "", errors.New(path + " is neither a string nor a whole number")
 	}
@@ -228,39 +227,4 @@ func cleanInput(text string) (string, error) {
 		text = strings.ToValidUTF8(text, "\uFFFD")
 	}
 	return strings.ReplaceAll(text, "\x00", " "), nil
-}
-
-// readTime reads ISO 8601, or Unix time in seconds or milliseconds. An absent time is zero.
-func readTime(v gjson.Result, path string, zone *time.Location) (time.Time, error) {
-	text := strings.TrimSpace(v.String())
-	if text == "" {
-		return time.Time{}, nil
-	}
-	const firstSecond, firstMilli, lastMilli = 1e8, 1e11, 1e14 // 1973 to 5138, so that 20260302 is neither
-	if unix, err := strconv.ParseFloat(text, 64); err == nil && unix >= firstSecond && unix < lastMilli {
-		if unix < firstMilli {
-			unix *= 1000
-		}
-		return time.UnixMicro(int64(unix * 1000)).UTC(), nil
-	}
-	if t, ok := parseTime(text, zone); ok {
-		return t, nil
-	}
-	return time.Time{}, errors.New(path + " is not a time such as 2026-03-02T08:15:00Z")
-}
-
-var timeLayouts = []string{
-	time.RFC3339, time.DateOnly, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05",
-	"2006-01-02T15:04:05 Z0700", "2006-01-02T15:04:05 Z07:00", "2006-01-02T15:04Z07:00", "2006-01-02T15:04",
-}
-
-// parseTime reads a time that has no offset in the given zone.
-func parseTime(text string, zone *time.Location) (time.Time, bool) {
-	text = strings.Replace(strings.Replace(text, " UTC", "Z", 1), " ", "T", 1)
-	for _, layout := range timeLayouts {
-		if t, err := time.ParseInLocation(layout, text, zone); err == nil && t.UTC().Year() > 0 && t.UTC().Year() < 10000 {
-			return t.UTC(), true
-		}
-	}
-	return time.Time{}, false
 }

@@ -123,6 +123,7 @@ func TestDecode(t *testing.T) {
 		`{"ticket_id":"a","text":"x","updated_at":"1/2"}`:              {"a", "", "not a time"},
 		`{"ticket_id":"a","text":"x`:                                   {"a", "", "not valid JSON"},
 		`{"ticket_id":"a`:                                              {"", "", "not valid JSON"},
+		`{"ticket_id":12.0,"text":"x"}`:                                {"12", "x", ""},
 		`{"ticket_id":2.1e17,"text":"x"}`:                              {"", "", "whole number"},
 		`{"ticket_id":"` + strings.Repeat("a", 257) + `"}`:             {"", "", "256 bytes"},
 		"{\"ticket_id\":\"a\",\"text\":\"\xb6\xa9\xb5\xa5\xba\xc5\"}":  {"a", "", "not UTF-8"},
@@ -139,5 +140,32 @@ func TestTicketDate(t *testing.T) {
 	got := withFields(t, "a: {type: boolean}", "ticket_date: Asia/Shanghai").Open(&in).Prompt()
 	if got != `<ticket date="2026-05-02 Sat +08:00">x</ticket>` {
 		t.Errorf("prompt is %s", got)
+	}
+}
+
+func TestUpdatedAt(t *testing.T) {
+	p := load(t, "ecommerce")
+	decode := func(at string) ticket.Ticket {
+		return p.Decode([]byte(`{"ticket_id":"a","text":"x","updated_at":"` + at + `"}`))
+	}
+	for want, spellings := range map[time.Time][]string{
+		time.Date(2026, 3, 2, 8, 15, 0, 0, time.UTC): {
+			"2026-03-02t08:15:00z", "2026/3/2 8:15", "2026年3月2日 08:15", "20260302081500", "202603020815", "20260302T081500Z",
+			"2026-03-02 08:15:00 UTC", "2026-03-02 16:15:00 +0800 CST", "2026-03-02 03:15:00 -05:00", "2026-03-02 16:15:00+08",
+			"2026-03-02T16:15:00+08:00[Asia/Shanghai]", "Mon, 02 Mar 2026 08:15:00 GMT", "Mon, 2 Mar 2026 16:15:00 +0800",
+			"1772439300", "1772439300000", "1772439300000000", "1772439300000000000",
+		},
+		{}: {"", "0", "0000-00-00 00:00:00", "9999-12-31T23:59:59Z"},
+	} {
+		for _, at := range spellings {
+			if got := decode(at); !got.UpdatedAt.Equal(want) || got.Fault != "" {
+				t.Errorf("%s: got %v, %s", at, got.UpdatedAt, got.Fault)
+			}
+		}
+	}
+	for _, at := range []string{"03/02/2026", "2026-03-02 08:15:00 CST", "20261302081500", "yesterday"} {
+		if got := decode(at); got.Fault == "" {
+			t.Errorf("%s: got %v", at, got.UpdatedAt)
+		}
 	}
 }
