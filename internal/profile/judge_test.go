@@ -21,6 +21,8 @@ func TestRefusedReplies(t *testing.T) {
 	for name, reply := range map[string]string{
 		"cut off": goodResult[:60], "two answers": other + " or " + goodResult, "list of two": "[" + other + "," + goodResult + "]",
 		"second answer cut off": goodResult + other[:30], "open reasoning": "<think>" + goodResult, "empty object": "{}",
+		"open reasoning in brackets": "[THINK]" + goodResult, "open analysis": "<|channel|>analysis<|message|>" + goodResult,
+		"open reasoning with a prefix": "<seed:think>" + goodResult, "second answer with no colon": goodResult + `{"category" "其他"}`,
 		"repeated key": answer("urgency", `"高"`, "urgency", `"低"`), "key in another case": answer("Urgency", `"低"`),
 		"renamed key": answer("order_id", "", "order", `"`+order+`"`), "bare quote": answer("summary", `"说"慢"了"`),
 		"NUL": answer("summary", `"a\u0000"`), "half a surrogate": answer("summary", `"\ud83d"`),
@@ -38,6 +40,11 @@ func TestEcommerce(t *testing.T) {
 	run(t, load(t, "ecommerce"), []conversation{
 		{"clean", orderText, say(goodResult), ok, 1, goodResult},
 		{"unfinished draft", orderText, say(`<think>{"category":"其</think>` + goodResult), ok, 1, goodResult},
+		{"reasoning in brackets", orderText, say("[THINK]" + other + "[/THINK]" + goodResult), ok, 1, goodResult},
+		{"reasoning in triangles", orderText, say("◁think▷" + other + "◁/think▷" + goodResult), ok, 1, goodResult},
+		{"channels", orderText, say("<|channel|>analysis<|message|>" + other + "<|channel|>final<|message|>" + goodResult), ok, 1, goodResult},
+		{"braces in prose", orderText, say(`{category} is one of {"a", "b"}: ` + goodResult + "见{order_id}"), ok, 1, goodResult},
+		{"encoded with its fence", orderText, say(strconv.Quote("\n```json\n" + goodResult + "\n```")), ok, 1, goodResult},
 		{"tag inside a value", orderText, say(answer("summary", `"</think>"`)), ok, 1, `"</think>"`},
 		{"sentinel", noOrder, say(back(`"N/A"`)), ok, 1, `"order_id":null`},
 		{"missing nullable key", noOrder, say(back("")), ok, 1, `"order_id":null`},
@@ -69,6 +76,7 @@ func TestSaaS(t *testing.T) {
 	run(t, load(t, "saas"), []conversation{
 		{"miscopied invoices", text, say(saasAnswer("null", `["INV-2026-000124",7]`)), ok, 1, both},
 		{"missed invoices", text, say(saasAnswer(`"jo.wei@example.com"`, "null")), ok, 1, both},
+		{"invoices as empty text", text, say(saasAnswer("null", `""`)), ok, 1, both},
 		{"part of an address", text, say(saasAnswer(`"wei@example.com"`, both)), ungrounded, 2, `"customer_email":null`},
 		{"no address", "hello", say(saasAnswer(`"a@example.com"`, both)), ungrounded, 2, `"customer_email":null,"invoice_ids":[]`},
 	})
@@ -77,7 +85,7 @@ func TestSaaS(t *testing.T) {
 func TestNestedFields(t *testing.T) {
 	p := withFields(t, `why: {type: string, stored: false}, day: {type: string, format: date}, count: {type: integer},
   sum: {type: number, grounded: true}, code: {type: string, matches: 'RMA\d+'},
-  items: {type: array, items: {properties: {sku: {type: string, grounded: true}}}},
+  tags: {type: array, items: {type: string}}, items: {type: array, items: {properties: {sku: {type: string, grounded: true}}}},
   pay: {oneOf: [{properties: {by: {const: card}, last: {type: string}}, required: [by]}, {properties: {by: {const: cash}}, required: [by]}]}`,
 		`rules: [{check: 'day == null || day > timestamp("2020-01-01T00:00:00Z")'}, {check: 'items == null || items.all(i, i.sku != "X9")'}]`)
 	const text = "A1, B2 and X9 cost 1,299.50"
@@ -87,6 +95,7 @@ func TestNestedFields(t *testing.T) {
 		{"no such day", text, say(`{"day":"2026-02-30"}`), business, 3, `"day":null`},
 		{"rule on a date", text, say(`{"day":"2019-02-03"}`), business, 1, "2019"},
 		{"rule on a list", text, say(`{"items":{"sku":"X9"}}`), business, 1, `[{"sku":"X9"}]`},
+		{"null as an item", text, say(`{"tags":"null"}`), failed, 3, ""},
 		{"past 64 bits", text, say(`{"count":9223372036854775808}`), business, 3, `"count":null`},
 		{"item withdrawn", text, say(`{"items":[{"sku":"A1"},{"sku":"C3"}]}`, `{"items":[{"sku":"A1"},{"sku":"a1"}]}`), ungrounded, 2, ""},
 		{"item corrected", text, say(`{"items":[{"sku":"A1"},{"sku":"C3"}]}`, `{"items":[{"sku":"A1"},{"sku":"B2"}]}`), ok, 2, "B2"},

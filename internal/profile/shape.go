@@ -145,7 +145,8 @@ func (k *checker) repeated(name string, first, second *value) {
 func (k *checker) list(n *node, v *value) value {
 	items := v.items
 	if v.typ != typeArray {
-		if v.typ == typeString && (strings.TrimSpace(v.text) == "" || strings.HasPrefix(v.text, "[")) {
+		text := spelling(v.text)
+		if v.typ == typeString && n.matches == nil && (text == "" || text == "null" || text[0] == '[') {
 			return k.expected(n) // nothing, or a list spelled as text: neither is one item
 		}
 		k.repair("read one item as a list")

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
@@ -15,9 +16,12 @@ var (
 )
 
 var (
-	reasoningTag = regexp.MustCompile(`^</?(?i:think|thinking|thought|reasoning)>`)
+	// Models mark their reasoning in several ways. The last of each is gpt-oss's.
+	reasoningStart = regexp.MustCompile(`^(?i:<(?:\w+:)?(?:think|thinking|thought|reasoning)(?: [^<>]*)?>|\[think\]|◁think▷|<\|channel\|>analysis)`)
+	reasoningEnd   = regexp.MustCompile(`^(?i:</(?:\w+:)?(?:think|thinking|thought|reasoning)>|\[/think\]|◁/think▷|<\|channel\|>final)`)
 	// jsonStart matches a list of objects, and an object that is encoded as a string.
-	jsonStart = regexp.MustCompile(`^(?:\[[\s\[]*|\[?\s*"\[?)\{`)
+	jsonStart = regexp.MustCompile(`^(?:\[[\s\[]*|\[?\s*"(?:\\[nrt]|[ \[]|\x60{3}\w*)*)\{`)
+	codeFence = regexp.MustCompile(`^\s*\x60{3}\w*|\x60{3}\s*$`)
 )
 
 // lookAhead is how many bytes are read to tell what a bracket or a quote begins.
@@ -48,11 +52,14 @@ func (s *search) find(reply string) (value, error) {
 	thinking, rewound := false, false
 	for pos := 0; pos < len(reply); {
 		ahead := reply[pos:min(len(reply), pos+lookAhead)]
-		switch c := ahead[0]; {
-		case c == '<' && reasoningTag.MatchString(ahead):
-			if thinking = ahead[1] != '/'; !thinking {
-				*s = search{known: s.known, quoted: s.quoted, bareList: s.bareList, repairs: []string{"dropped the reasoning"}}
-			}
+		c := ahead[0]
+		switch tag := c == '<' || c == '[' || strings.HasPrefix(ahead, "◁"); {
+		case tag && reasoningStart.MatchString(ahead):
+			thinking = true
+			pos++
+		case tag && reasoningEnd.MatchString(ahead):
+			*s = search{known: s.known, quoted: s.quoted, bareList: s.bareList, repairs: []string{"dropped the reasoning"}}
+			thinking = false
 			pos++
 		case c == '{' || (c == '[' || c == '"') && jsonStart.MatchString(ahead):
 			end, err := s.read(reply, pos)
@@ -92,7 +99,7 @@ func (s *search) read(reply string, start int) (end int, err error) {
 		return start + 1, nil // a quotation mark in prose, and no string
 	}
 	if err != nil {
-		if s.attempted(reply[start:p.pos]) {
+		if s.attempted(reply[start:min(len(reply), p.pos+utf8.UTFMax)]) {
 			s.err = err
 		}
 		return max(p.pos, start+1), err
@@ -110,7 +117,16 @@ func (s *search) read(reply string, start int) (end int, err error) {
 // attempted tells broken JSON from braces in prose.
 func (s *search) attempted(broken string) bool {
 	p := parser{src: strings.TrimLeft(broken, "[{ \t\r\n")}
-	return p.openQuote() != "" || s.known(p.word())
+	if closer := p.openQuote(); closer != "" {
+		if _, err := p.quoted(closer); err != nil {
+			return true
+		}
+	} else if !s.known(p.word()) {
+		return false
+	}
+	// {category} and {"a", "b"} give no key a value.
+	p.space()
+	return !p.take("}") && !p.take(",") && !p.take("，")
 }
 
 func (s *search) repaired(how string) {
@@ -141,7 +157,7 @@ func (s *search) unwrap(v *value, depth int) {
 			s.unwrap(&v.items[i], depth+1)
 		}
 	case v.typ == typeString:
-		if inner, _, err := parseWhole(v.text); err == nil {
+		if inner, _, err := parseWhole(codeFence.ReplaceAllString(v.text, "")); err == nil {
 			s.repaired("decoded JSON that was encoded as a string")
 			s.unwrap(&inner, depth+1)
 		}
