@@ -78,7 +78,7 @@ func (b *bounds) textFault(s string) string {
 	switch {
 	case b.maxLength > 0 && len(s) > b.maxLength && utf8.RuneCountInString(s) > b.maxLength:
 		return fmt.Sprintf("must be at most %d characters", b.maxLength)
-	case b.minLength > 0 && strings.TrimSpace(s) == "":
+	case b.minLength > 0 && !strings.ContainsFunc(s, isVisible):
 		return "must not be blank"
 	case b.minLength > 1 && utf8.RuneCountInString(s) < b.minLength:
 		return fmt.Sprintf("must be at least %d characters", b.minLength)

@@ -18,6 +18,7 @@ type Case struct {
 	// What earlier answers got wrong, which a later one cannot simply walk away from.
 	claims   []claim
 	invented []string
+	strayed  bool // prose has held an identifier that the ticket lacks
 	breaches map[*rule]value
 
 	kept     verdict          // the last well-shaped answer

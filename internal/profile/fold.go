@@ -42,6 +42,7 @@ var printable = func() (all string) {
 
 // segments yields each character of s, with its marks, in NFKC and with its offset. It drops
 // invisible characters. It keeps ① and ² as they are, or they would join the digits beside them.
+// It undoes the hyphens and apostrophes that word processors put in.
 func segments(s string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for pos := 0; pos < len(s); {
@@ -53,6 +54,10 @@ func segments(s string) iter.Seq2[int, string] {
 			case narrow(r) != r && stable(narrow(next)):
 				at := narrow(r) - '!'
 				segment = printable[at : at+1]
+			case strings.ContainsRune("‐‑‒–−", r):
+				segment = "-"
+			case r == '’':
+				segment = "'"
 			case unicode.Is(unicode.Cf, r):
 				segment = ""
 			case !unicode.Is(unicode.No, r):
@@ -79,9 +84,15 @@ func normalize(s string) string {
 // fold gives the form in which a value is looked for in a ticket.
 func fold(s string) string { return caseFolder.String(normalize(s)) }
 
+func isVisible(r rune) bool { return unicode.IsGraphic(r) && !unicode.IsSpace(r) }
+
 func isLatin(r rune) bool { return unicode.Is(unicode.Latin, r) }
 
 func isAlphanumeric(r rune) bool { return unicode.IsDigit(r) || isLatin(r) }
+
+func isCode(s string) bool {
+	return strings.ContainsFunc(s, isLatin) && strings.ContainsFunc(s, unicode.IsDigit) && alphanumerics(s) == s
+}
 
 func runsOn(a, b rune) bool {
 	return unicode.IsDigit(a) && unicode.IsDigit(b) || isLatin(a) && isLatin(b)
@@ -96,8 +107,9 @@ func standsAlone(text string, start, end int) bool {
 	if runsOn(before, first) || runsOn(last, after) {
 		return false
 	}
-	if !strings.Contains(text[start:end], "@") {
-		return true
+	if part := text[start:end]; !strings.Contains(part, "@") {
+		// A code of letters and digits goes on through either: AB12 is not in AB12C.
+		return !isAlphanumeric(before) && !isAlphanumeric(after) || !isCode(part)
 	}
 	// An address goes on through a joining mark, but not through the full stop of a sentence.
 	if strings.ContainsRune("._%+-'", before) {

@@ -79,6 +79,9 @@ func (c *Case) ground(k *checker, answer *value) (first bool) {
 			}
 		}
 	}
+	if c.noteStrayIdentifiers(answer) && !c.strayed {
+		c.strayed, first = true, true
+	}
 	if len(c.invented) > 0 {
 		c.dropEchoes(k, answer)
 	}
@@ -102,7 +105,7 @@ func (c *Case) dropEchoes(k *checker, answer *value) {
 		m := &answer.items[i]
 		echoes := false
 		m.walk(func(v *value) {
-			if v.typ == typeString && v.node != nil && v.node.enum == nil && !v.node.grounds && !echoes {
+			if v.isProse() && !echoes {
 				text := fold(v.text)
 				echoes = slices.ContainsFunc(c.invented, func(s string) bool { return occurs(text, s) })
 			}

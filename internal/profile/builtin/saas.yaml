@@ -21,7 +21,7 @@ schema:
       title: Email
       type: [string, "null"]
       description: as written, or null
-      pattern: '^[^@\s<>]+@[^@\s<>]+\.[^@\s<>.]+$'
+      pattern: '^[\p{Latin}\w][\p{Latin}\w.%+&=''-]*@([\p{Latin}\d-]+\.)+[\p{Latin}\d-]+$'
       maxLength: 254
       grounded: true
       null_if: *absent
