@@ -111,12 +111,15 @@ func (b *bounds) listFault(v *value) string {
 const (
 	formatDate      = "date"
 	formatTimestamp = "date-time"
+	formatTime      = "time"
 )
 
 func (b *bounds) formatName() string {
 	switch b.format {
 	case formatDate:
 		return "date, YYYY-MM-DD"
+	case formatTime:
+		return "time, hh:mm:ss"
 	case formatTimestamp:
 		return "time with its offset, YYYY-MM-DDThh:mm:ss+hh:mm"
 	}

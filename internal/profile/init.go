@@ -133,7 +133,7 @@ func closeOpenParts(schema *yaml.Node) {
 	}
 	properties := child(schema, "properties")
 	switch composed := has("$ref", "anyOf", "oneOf", "allOf", "enum", "const"); {
-	case composed:
+	case composed, allowsNothing(schema):
 	case typeAt("object") >= 0 && (properties == nil || len(properties.Content) == 0):
 		types[typeAt("object")].Value = "string"
 		remove(schema, "properties", "required", "additionalProperties", "patternProperties", "propertyNames", "minProperties", "maxProperties")

@@ -17,6 +17,9 @@ const (
 	formatDecimal  = "decimal"
 )
 
+// zodTimePattern begins zod's pattern for a time, which may forbid the offset that the model is asked for.
+const zodTimePattern = `^(?:(?:\d\d[2468][048]|`
+
 // maxSafeInteger is the bound that zod puts on every integer. It is not worth showing to a model.
 const maxSafeInteger = 1<<53 - 1
 
@@ -38,7 +41,17 @@ func (c *compiler) readBounds(n *node, s section, at place) {
 		}
 		return f
 	}
-	n.min, n.max, n.above, n.below = limit("minimum"), limit("maximum"), limit("exclusiveMinimum"), limit("exclusiveMaximum")
+	// OpenAPI 3.0 and draft 4 write the exclusive keyword as a switch on the other.
+	side := func(key, exclusiveKey string) (inclusive, exclusive *float64) {
+		if on := s[exclusiveKey]; on == nil || on.ShortTag() != "!!bool" {
+			return limit(key), limit(exclusiveKey)
+		} else if c.flag(on) {
+			return nil, limit(key)
+		}
+		return limit(key), nil
+	}
+	n.min, n.above = side("minimum", "exclusiveMinimum")
+	n.max, n.below = side("maximum", "exclusiveMaximum")
 	if step := limit("multipleOf"); step != nil && *step > 0 {
 		n.multipleOf, _ = new(big.Rat).SetString(decimal(*step))
 	} else if step != nil {
@@ -52,12 +65,13 @@ func (c *compiler) readBounds(n *node, s section, at place) {
 		c.fail(cmp.Or(s["minimum"], s["minLength"], s["minItems"]), "the minimum is above the maximum, so nothing can pass. Swap them.")
 	}
 	if n.typ == typeString && s["format"] != nil {
-		c.readFormat(n, s["format"])
+		c.readFormat(n, s["format"], s["pattern"] != nil)
 	}
 	switch pattern := applies("pattern", typeString); {
 	case pattern == nil:
 	case strings.HasPrefix(pattern.Value, decimalPattern):
 		n.typ, n.bounds = typeNumber, bounds{format: formatDecimal}
+	case n.format == formatTimestamp && strings.HasPrefix(pattern.Value, zodTimePattern):
 	case n.validFormat != nil && strings.Contains(pattern.Value, "(?!"):
 		c.warn(pattern, "patterns have no look-ahead here, so only the format is checked. Remove the pattern.")
 	default:
@@ -85,7 +99,7 @@ func (c *compiler) regexp(source *yaml.Node, before, after string) *regexp.Regex
 	return compiled
 }
 
-func (c *compiler) readFormat(n *node, format *yaml.Node) {
+func (c *compiler) readFormat(n *node, format *yaml.Node, hasPattern bool) {
 	switch n.format = c.text(format); n.format {
 	case formatDate:
 		n.validFormat = validDate
@@ -97,12 +111,18 @@ func (c *compiler) readFormat(n *node, format *yaml.Node) {
 		library.AssertFormat()
 		_ = library.AddResource(location, map[string]any{"format": n.format}) // a failure shows in Compile
 		schema, err := library.Compile(location)
-		if err != nil || schema.Format == nil {
+		if unknown := err != nil || schema.Format == nil; unknown && hasPattern {
+			n.format = "" // such as zod's starts_with: the pattern says it all
+			return
+		} else if unknown {
 			c.warn(format, "the format %q is unknown, so it is not checked. %s", n.format,
-				suggest(n.format, []string{formatDate, formatTimestamp, "time", "duration", "email", "uri", "uuid", "hostname", "ipv4", "ipv6"}))
+				suggest(n.format, []string{formatDate, formatTimestamp, formatTime, "duration", "email", "uri", "uuid", "hostname", "ipv4", "ipv6"}))
 			return
 		}
-		n.validFormat = func(s string) bool { return schema.Format.Validate(s) == nil }
+		// pydantic and zod mean a time of day, which needs no offset.
+		n.validFormat = func(s string) bool {
+			return schema.Format.Validate(s) == nil || n.format == formatTime && schema.Format.Validate(s+"Z") == nil
+		}
 	}
 }
 

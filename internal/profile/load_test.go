@@ -15,18 +15,19 @@ func TestFaultsGiveLineAndFix(t *testing.T) {
 	for src, want := range map[string]string{
 		"":                    "p.yaml:1: the file holds no profile",
 		"name: a\nb: &b [*b]": "p.yaml:1: with its anchors",
-		source("a: {type: string, maxLenght: 3}", ""):            `p.yaml:2: unknown key "maxLenght". Did you mean "maxLength"?`,
-		source("status: {type: string}", ""):                     `p.yaml:2: the column "status" is reserved`,
-		source("a: {type: object}", ""):                          "open map",
-		source("a: {$ref: '#'}", ""):                             "refers to itself",
-		source("a: {$ref: 'other.json'}", ""):                    "may only point into this schema",
-		source("a: {type: string, pattern: '(?=a)'}", ""):        "RE2",
-		source(enum, "rules: [{check: 'flg'}]"):                  "p.yaml:3: the rule does not compile",
-		source(enum, `rules: [{check: 'category != "bil"'}]`):    `Did you mean "bill"?`,
-		source(enum, "request: {model: x}"):                      `sets the parameter "model" itself`,
-		source(enum, "confidence: {review: 60}"):                 "Write 85% as 0.85",
-		source(enum, "facts: [{name: f, query: SELECT $1}]"):     "takes 1 parameters",
-		source(enum, "examples: [{text: a, answer: {flag: 3}}]"): "would be refused",
+		source("a: {type: string, maxLenght: 3}", ""):                 `p.yaml:2: unknown key "maxLenght". Did you mean "maxLength"?`,
+		source("status: {type: string}", ""):                          `p.yaml:2: the column "status" is reserved`,
+		source("a: {type: object}", ""):                               "open map",
+		source("a: {type: array, prefixItems: [{type: string}]}", ""): "is a tuple",
+		source("a: {$ref: '#'}", ""):                                  "refers to itself",
+		source("a: {$ref: 'other.json'}", ""):                         "may only point into this schema",
+		source("a: {type: string, pattern: '(?=a)'}", ""):             "RE2",
+		source(enum, "rules: [{check: 'flg'}]"):                       "p.yaml:3: the rule does not compile",
+		source(enum, `rules: [{check: 'category != "bil"'}]`):         `Did you mean "bill"?`,
+		source(enum, "request: {model: x}"):                           `sets the parameter "model" itself`,
+		source(enum, "confidence: {review: 60}"):                      "Write 85% as 0.85",
+		source(enum, "facts: [{name: f, query: SELECT $1}]"):          "takes 1 parameters",
+		source(enum, "examples: [{text: a, answer: {flag: 3}}]"):      "would be refused",
 	} {
 		if _, err := Parse("p.yaml", []byte(src)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot %v\nwant %s", src, err, want)
@@ -168,4 +169,28 @@ func TestUpdatedAt(t *testing.T) {
 			t.Errorf("%s: got %v", at, got.UpdatedAt)
 		}
 	}
+}
+
+func TestExportedSpellings(t *testing.T) {
+	src, err := Init("test", []byte(`{"type":"object","properties":{
+		"sum":{"anyOf":[{"minimum":0.0,"type":"number"},{"type":"string"},{"type":"null"}]},
+		"either":{"type":["number","string"]},
+		"size":{"type":"number","exclusiveMinimum":true,"minimum":0},
+		"note":{"anyOf":[{"anyOf":[{"not":{}},{"type":"string"}]},{"type":"null"}]},
+		"clock":{"type":"string","format":"time"},
+		"ref":{"type":"string","format":"starts_with","pattern":"^R-.*"},
+		"at":{"type":"string","format":"date-time","pattern":"^(?:(?:\\d\\d[2468][048]|.*))Z$"}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := parse(t, string(src))
+	if system := p.System(false, false); p.Fields[0].Kind != KindNumber || !strings.Contains(system, "^R-") {
+		t.Errorf("sum is of kind %v, and the system message is %s", p.Fields[0].Kind, system)
+	}
+	run(t, p, []conversation{
+		{"all sound", "x", say(`{"sum":"1.50","either":"a","size":1,"note":"n","clock":"14:30:00","at":"2026-03-02T08:15:00+08:00"}`), ok, 1, `"sum":1.50`},
+		{"decimal as text, out of range", "x", say(`{"sum":"-5"}`), business, 3, `"sum":null`},
+		{"exclusive bound", "x", say(`{"size":0}`), business, 3, `"size":null`},
+		{"no such time", "x", say(`{"clock":"25:00:00"}`), business, 3, `"clock":null`},
+	})
 }

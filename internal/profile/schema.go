@@ -88,11 +88,11 @@ var (
 	unsupported = []string{
 		"not", "if", "then", "else", "dependencies", "dependentRequired", "dependentSchemas", "contains",
 		"minContains", "maxContains", "minProperties", "maxProperties", "unevaluatedItems", "unevaluatedProperties",
-		"prefixItems", "additionalItems", "patternProperties", "propertyNames", "$dynamicRef", "$recursiveRef",
+		"additionalItems", "patternProperties", "propertyNames", "$dynamicRef", "$recursiveRef",
 	}
 	keywords = slices.Concat([]string{
 		"type", "title", "description", "enum", "const", "nullable", "properties", "required", "additionalProperties",
-		"items", "anyOf", "oneOf", "allOf", "$ref", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
+		"items", "prefixItems", "anyOf", "oneOf", "allOf", "$ref", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
 		"multipleOf", "minLength", "maxLength", "pattern", "format", "minItems", "maxItems", "uniqueItems",
 		"aliases", "fallback", "null_if", "grounded", "matches", "column", "stored",
 	}, annotations, unsupported)
@@ -188,6 +188,11 @@ func (c *compiler) compile(src *yaml.Node, over section, at place) *node {
 	case typeObject:
 		c.properties(n, s, at)
 	case typeArray:
+		if tuple := cmp.Or(s["prefixItems"], s["items"]); tuple != nil && tuple.Kind == yaml.SequenceNode {
+			c.fail(tuple, "this list is a tuple, which strict mode cannot carry. Make it an object, with a name for each place.")
+			n.typ = typeNull
+			return n
+		}
 		if isNull(s["items"]) {
 			c.fail(src, "the list doesn't say what it holds. Add `items: {type: string}` or the like.")
 			n.typ = typeNull
@@ -227,7 +232,7 @@ func (c *compiler) forms(s section, n *node) (forms []*yaml.Node) {
 		delete(s, "type")
 	}
 	for _, form := range list {
-		if typ := child(form, "type"); typ != nil && typ.Value == "null" {
+		if typ := child(form, "type"); typ != nil && typ.Value == "null" || allowsNothing(form) {
 			n.nullable = true
 		} else {
 			forms = append(forms, form)
@@ -236,11 +241,18 @@ func (c *compiler) forms(s section, n *node) (forms []*yaml.Node) {
 	return forms
 }
 
+// allowsNothing recognises {"not": {}}, which is how zod 3 spells undefined.
+func allowsNothing(form *yaml.Node) bool {
+	not := child(form, "not")
+	return not != nil && not.Kind == yaml.MappingNode && len(not.Content) == 0
+}
+
 func (c *compiler) union(n *node, s section, forms []*yaml.Node, at place) *node {
 	if s["anyOf"] != nil && s["oneOf"] != nil || s["properties"] != nil && cmp.Or(s["anyOf"], s["oneOf"]) != nil {
 		c.fail(forms[0], "strict mode cannot combine these alternatives with the keys beside them. Make each a whole schema.")
 		return n
 	}
+	mayBeDecimal := s["anyOf"] != nil && len(forms) == 2 && len(forms[1].Content) == 2
 	delete(s, "anyOf")
 	delete(s, "oneOf")
 	if len(forms) == 1 {
@@ -260,6 +272,10 @@ func (c *compiler) union(n *node, s section, forms []*yaml.Node, at place) *node
 		n.nullable, variant.nullable = n.nullable || variant.nullable, false
 		n.grounds = n.grounds || variant.grounds
 		n.variants = append(n.variants, variant)
+	}
+	// Some versions of pydantic export a Decimal's text with no pattern. As text it would escape the bounds.
+	if mayBeDecimal && n.variants[0].typ == typeNumber && child(forms[1], "type") != nil && n.variants[1].typ == typeString {
+		n.variants[1].typ, n.variants[1].format = typeNumber, formatDecimal
 	}
 	n.simplify()
 	at.variant = n.typ == typeUnion
