@@ -27,7 +27,9 @@ type delimited struct {
 	format string
 	comma  byte
 	// padded is set if the header has a space after each separator. Then so has every row.
-	padded  bool
+	padded bool
+	// exact is set once a row has had just the header's cells, so that empty ones past them are no habit of the file.
+	exact   bool
 	layout  *layout
 	scratch *bufio.Reader
 }
@@ -150,7 +152,11 @@ func (d *delimited) next() (Row, error) {
 		}
 		reason := d.garbled(raw)
 		d.skip(len(raw))
-		if !d.layout.isTicket(row) {
+		if blank(row) {
+			continue
+		}
+		if again := d.layout.headerAgain(row, d.opt); again != nil {
+			d.layout, d.exact = again, false
 			continue
 		}
 		if reason == "" {
@@ -171,8 +177,12 @@ func (d *delimited) next() (Row, error) {
 
 // misfit says why the row's cells may be under the wrong columns, or returns "".
 func (d *delimited) misfit(row []string) string {
-	switch width := len(d.layout.names); {
-	case len(row) > width && !blank(row[width:]):
+	width := len(d.layout.names)
+	d.exact = d.exact || len(row) == width
+	// A separator in the text pushes its rest into the next column, and an empty last cell off the end.
+	pushed := d.exact && len(row) > width && !blank(row[slices.Max(d.layout.text)+1:])
+	switch {
+	case pushed, len(row) > width && !blank(row[width:]):
 		return fmt.Sprintf("the row has %d cells and the header %d: a cell that holds %q needs quotes", len(row), width, d.comma)
 	case len(row) <= max(slices.Max(d.layout.id), slices.Max(d.layout.text)):
 		return fmt.Sprintf("the row has only %d of the header's %d cells", len(row), width)

@@ -222,3 +222,13 @@ func TestLongStreamThatBreaks(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsStayUnderTheirColumns(t *testing.T) {
+	check(t, []fileCase{
+		{name: "header again in capitals", file: "id,text\n1,a\nID,Text\n2,b\n", want: "2 1=a|4 2=b"},
+		{name: "header again in another order", file: "id,text\n1,a\ntext,id\nb,2\n", want: "2 1=a|4 2=b"},
+		{name: "id that is a column's name", file: "id,text\ntext,a\n", want: "2 text=a"},
+		{name: "unquoted comma and an empty last cell", file: "id,text,tag\n1,a,\n2,b, c,\n3,d,,\n", want: "2 1=a|line 3: …needs quotes|4 3=d"},
+		{name: "separator after every row", file: "id,text,tag\n1,a,x,\n2,b,y,\n", want: "2 1=a|3 2=b"},
+	})
+}

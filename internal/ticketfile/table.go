@@ -43,19 +43,18 @@ func blank(row []string) bool {
 	return !slices.ContainsFunc(row, func(c string) bool { return strings.TrimSpace(c) != "" })
 }
 
-// isTicket is false for an empty row, and for the header again, as where exports were joined.
-func (l *layout) isTicket(row []string) bool {
-	if blank(row) {
-		return false
+// headerAgain returns the layout from here on if row is a header, as where exports were joined,
+// and else nil. The later export may spell or order its columns differently.
+func (l *layout) headerAgain(row []string, opt *Options) *layout {
+	if l.id[0] >= len(row) || !slices.Contains(l.folded, fold(row[l.id[0]])) {
+		return nil
 	}
-	for _, part := range [][]int{l.id, l.text} {
-		for _, i := range part {
-			if i >= len(row) || strings.TrimSpace(strings.TrimPrefix(row[i], bom)) != l.names[i] {
-				return true
-			}
-		}
+	names := slices.Clone(row)
+	names[0] = strings.TrimPrefix(names[0], bom)
+	if again := newLayout(names, opt); again.problem == "" {
+		return again
 	}
-	return false
+	return nil
 }
 
 // cells gives a table's row one cell for each column.

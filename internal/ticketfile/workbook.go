@@ -140,7 +140,11 @@ func (w *workbook) next() (Row, error) {
 		if err != nil {
 			return Row{}, err
 		}
-		if !w.layout.isTicket(row) {
+		if blank(row) {
+			continue
+		}
+		if again := w.layout.headerAgain(row, w.opt); again != nil {
+			w.layout = again
 			continue
 		}
 		if extra := len(row) - len(w.layout.names); extra > 0 {
