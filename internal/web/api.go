@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
@@ -88,6 +90,12 @@ func (s *Server) listReviews(r *http.Request, _ string) (any, error) {
 	filter, err := readFilter(r.URL)
 	if err != nil {
 		return nil, err
+	}
+	known := append([]string{"limit", "after"}, filterParams...)
+	for name := range query { // ignoring one would list the wrong tickets
+		if !slices.Contains(known, name) {
+			return nil, badRequest("%.40q is not a parameter. The parameters are %s", name, strings.Join(known, ", "))
+		}
 	}
 	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(pageSize)))
 	if err != nil || limit < 1 || limit > maxPage {

@@ -55,7 +55,7 @@ func TestLimitsAndFaults(t *testing.T) {
 	equal(t, "bodies of unknown length, with little room", [2]int{chunked(minWeight + 1), chunked(minWeight)}, [2]int{429, 200})
 	r.room.Release(budget - minWeight)
 	equal(t, "a large body of unknown length", chunked(maxBody+1), 413)
-	for _, query := range []string{"code=x", "field=x=y", "field=category=x", "age=old", "order=x", "limit=0", "limit=501", "after=x", "q=%00", "q=100%", "after=1_%FF"} {
+	for _, query := range []string{"status=failed", "code=x", "field=x=y", "field=category=x", "age=old", "order=x", "limit=0", "limit=501", "after=x", "q=%00", "q=100%", "after=1_%FF"} {
 		r.call(400, "GET", "/api/reviews?"+query, "")
 	}
 	r.call(400, "GET", "/api/status?window=soon", "")
