@@ -79,7 +79,7 @@ func (c *Case) ground(k *checker, answer *value) (first bool) {
 			}
 		}
 	}
-	if c.noteStrayIdentifiers(answer) && !c.strayed {
+	if c.noteStrayIdentifiers(answer) && !c.strayed && len(c.claims) == 0 {
 		c.strayed, first = true, true
 	}
 	if len(c.invented) > 0 {

@@ -43,6 +43,7 @@ func TestEcommerce(t *testing.T) {
 		{"reasoning in brackets", orderText, say("[THINK]" + other + "[/THINK]" + goodResult), ok, 1, goodResult},
 		{"reasoning in triangles", orderText, say("◁think▷" + other + "◁/think▷" + goodResult), ok, 1, goodResult},
 		{"channels", orderText, say("<|channel|>analysis<|message|>" + other + "<|channel|>final<|message|>" + goodResult), ok, 1, goodResult},
+		{"doubled braces", orderText, say("{" + goodResult + "}"), ok, 1, goodResult},
 		{"braces in prose", orderText, say(`{category} is one of {"a", "b"}: ` + goodResult + "见{order_id}"), ok, 1, goodResult},
 		{"encoded with its fence", orderText, say(strconv.Quote("\n```json\n" + goodResult + "\n```")), ok, 1, goodResult},
 		{"tag inside a value", orderText, say(answer("summary", `"</think>"`)), ok, 1, `"</think>"`},

@@ -99,7 +99,7 @@ func (s *search) read(reply string, start int) (end int, err error) {
 		return start + 1, nil // a quotation mark in prose, and no string
 	}
 	if err != nil {
-		if s.attempted(reply[start:min(len(reply), p.pos+utf8.UTFMax)]) {
+		if _, size := utf8.DecodeRuneInString(reply[p.pos:]); s.attempted(reply[start : p.pos+size]) {
 			s.err = err
 		}
 		return max(p.pos, start+1), err
@@ -114,7 +114,7 @@ func (s *search) read(reply string, start int) (end int, err error) {
 	return p.pos, nil
 }
 
-// attempted tells broken JSON from braces in prose.
+// attempted tells broken JSON, read through its first wrong character, from braces in prose.
 func (s *search) attempted(broken string) bool {
 	p := parser{src: strings.TrimLeft(broken, "[{ \t\r\n")}
 	if closer := p.openQuote(); closer != "" {
