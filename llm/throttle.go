@@ -7,7 +7,7 @@ const (
 	firstGain, leastGain = 0.25, 0.05
 	// Each spaced request raises the rate by this share of the gain. It is about the share of
 	// requests that are refused in the end, however many replicas there are and whatever the limit counts.
-	probing = 0.006
+	probing = 0.004
 	// forgetAfter is how long a rate is kept without a refusal.
 	forgetAfter = 5 * time.Minute
 	leastRate   = 1.0 / 30
@@ -35,7 +35,7 @@ type throttle struct {
 	// peak is the highest rate since refusals were last dense.
 	peak float64
 
-	// streak counts the cuts in a row that let nothing through, and before is the rate that they began at.
+	// streak counts the cuts in a row that let nothing through, and before is the rate that they began from.
 	streak int
 	before float64
 	// silence is the wait between probes while the quota is spent, and otherwise 0.
@@ -126,7 +126,7 @@ func (t *throttle) refused(now time.Time, round int, retryAfter time.Duration) {
 		t.rate, t.gain, t.peak, t.sinceCut, t.calm = max(lastSecond, firstWindow/2), firstGain, 0, memory, 0
 	}
 	if t.streak++; t.sinceCut > 1 {
-		t.streak, t.before = 0, t.rate
+		t.streak = 0
 	}
 	calm := t.calm
 	t.round, t.lastCut, t.sinceCut, t.calm = t.round+1, now, 0, 0
@@ -154,5 +154,8 @@ func (t *throttle) refused(now time.Time, round int, retryAfter time.Duration) {
 		cut *= 2
 	}
 	t.rate = max(t.rate*(1-cut), leastRate)
+	if t.streak == 0 {
+		t.before = t.rate
+	}
 	t.next = now.Add(t.interval())
 }
