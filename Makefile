@@ -35,7 +35,8 @@ BENCH ?= .
 
 .PHONY: bench
 bench: build ## Measure the figures in docs/performance.md, or those that match BENCH
-	TICKETSIFT_TEST_BINARY=$(CURDIR)/bin/ticketsift go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -p 1 -timeout 60m ./cmd/ticketsift ./internal/web
+	TICKETSIFT_TEST_BINARY=$(CURDIR)/bin/ticketsift go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m ./cmd/ticketsift
+	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 20x -timeout 60m ./internal/web
 
 # The tests download Postgres by themselves if it is not installed.
 .PHONY: test-deps

@@ -22,7 +22,7 @@ const (
 	storeWait      = 5 * time.Second
 )
 
-// Classify takes a payload down the worker's own path, and returns the ticket as it is then stored.
+// Classify takes a payload down the worker's own path, and returns the ticket as it is then stored, without its Decisions.
 //
 // It doesn't wait out an outage, or a model that takes longer than ClassifyWait: the ticket is
 // stored as provider_unavailable, and gets its real result in the background when there is one.
@@ -66,7 +66,11 @@ func (e *Engine) Classify(ctx context.Context, payload []byte, traceparent strin
 		if err != nil {
 			return nil, err
 		}
-		return e.Store.Entry(ctx, t.ID)
+		entries, err := e.Store.Entries(ctx, t.ID)
+		if err == nil && entries[t.ID] == nil {
+			err = store.ErrNotFound
+		}
+		return entries[t.ID], err
 	}
 }
 
