@@ -126,7 +126,11 @@ func (c *Case) route(a *ticket.Attempt, k *checker, data *value) (ticket.Code, *
 	figure, ok, review := p.Confidence.pick(a)
 	low := figure != nil && *figure < review
 	if low {
-		flag(ticket.LayerConfidence, "", "confidence is below "+decimal(review))
+		which := "confidence"
+		if figure == a.TokenConfidence {
+			which = "confidence by token probabilities" // the row may well show a higher one, by the model's own word
+		}
+		flag(ticket.LayerConfidence, "", which+" is below "+decimal(review))
 	}
 	switch {
 	case a.PromptCut: // the instructions are lost first, so any other fault is a symptom

@@ -58,7 +58,8 @@ var chinese = map[string]string{
 	"must have at most %s items": "最多 %s 项", "must have at least %s items": "至少 %s 项",
 	"is one that always goes to a person": "属于一律转人工的类别", "the ticket has no text": "工单没有正文",
 	"must be true for a complaint": "投诉类工单必须为“是”", "a delivery question has no order number": "物流查询缺少订单号",
-	"confidence is below %s": "置信度低于 %s", "looks like a mobile number": "看起来像手机号",
+	"confidence by token probabilities is below %s": "按 token 概率计算的置信度低于 %s",
+	"confidence is below %s":                        "置信度低于 %s", "looks like a mobile number": "看起来像手机号",
 
 	// Quality.
 	"Last %s": "最近 %s", "Waiting for a person": "等待人工处理", "the oldest for %s": "最久已等待 %s", "Waiting in the stream": "消息流中积压",
