@@ -181,6 +181,9 @@ func (b *Broker) Backlog(ctx context.Context) (Backlog, error) {
 	if consumer, err := stream.Consumer(ctx, b.cfg.Consumer); err == nil {
 		info := consumer.CachedInfo()
 		backlog.Waiting, backlog.InProgress, backlog.finished = info.NumPending, uint64(info.NumAckPending), info.AckFloor.Stream
+		if info.NumAckPending == 0 {
+			backlog.finished = max(backlog.finished, info.Delivered.Stream)
+		}
 		backlog.Served = info.NumWaiting > 0 || info.NumAckPending > 0
 	} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return backlog, b.explain(err, "consumer "+b.cfg.Consumer)
@@ -191,15 +194,18 @@ func (b *Broker) Backlog(ctx context.Context) (Backlog, error) {
 			backlog.Waiting += n
 		}
 	}
-	if backlog.Waiting+backlog.InProgress == 0 {
-		backlog.finished = max(backlog.finished, last)
-		return backlog, nil
-	}
+	// The stream has the last word, since a consumer counts a message only a moment after its publish is confirmed.
 	oldest, err := stream.GetMsg(ctx, backlog.finished+1, jetstream.WithGetMsgSubject(b.cfg.Input.Subject))
-	if err == nil {
-		backlog.Age = time.Since(oldest.Time)
-	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
+	switch {
+	case errors.Is(err, jetstream.ErrMsgNotFound):
+		backlog.finished = max(backlog.finished, last)
+	case err != nil:
 		return backlog, err
+	default:
+		backlog.Age, backlog.finished = time.Since(oldest.Time), oldest.Sequence-1
+		if backlog.InProgress == 0 {
+			backlog.Waiting = max(backlog.Waiting, 1)
+		}
 	}
 	return backlog, nil
 }
