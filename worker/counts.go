@@ -26,7 +26,7 @@ func (c *counts) add(items []*item) {
 		c.Counts = Counts{map[Step]int{}, map[ticket.Status]int{}}
 	}
 	for _, it := range items {
-		if c.Steps[it.step]++; it.step != Skip && it.step != Duplicate {
+		if c.Steps[it.step]++; it.step.makesOutcome() {
 			c.Statuses[it.record.Status()]++
 		}
 	}

@@ -129,14 +129,12 @@ func (e *Engine) settle(items []*item) {
 		if it.step != Extract && it.step != Reject {
 			e.Metrics.Reused.WithLabelValues(string(it.step)).Inc()
 		}
-		if it.step != Skip && it.step != Duplicate {
+		if it.step.makesOutcome() {
 			e.Metrics.Tickets[it.record.Code].Inc()
 			e.Metrics.TicketSeconds.Observe(now.Sub(it.taken).Seconds())
 		}
 	}
-	e.flights.leave(items)
-	e.held.remove(items)
-	e.release(items, nil)
+	e.letGo(items, nil)
 }
 
 // handBack returns the items that were given up, for another process to take at once.
@@ -153,9 +151,14 @@ func (e *Engine) handBack() {
 	if len(jobs) > 0 && !e.pauses.any() {
 		_ = e.Store.PostponeJobs(e.work, jobs, 0) // or their lease ends
 	}
+	e.letGo(items, ErrStopping)
+}
+
+// letGo undoes admit, and tells whoever waits how the items ended.
+func (e *Engine) letGo(items []*item, err error) {
 	e.flights.leave(items)
 	e.held.remove(items)
-	e.release(items, ErrStopping)
+	e.release(items, err)
 }
 
 func (e *Engine) release(items []*item, err error) {

@@ -26,6 +26,9 @@ const (
 	Extract Step = "extract"
 )
 
+// makesOutcome reports whether the step gives the ticket an outcome anew, and doesn't just keep the stored one.
+func (s Step) makesOutcome() bool { return s != Skip && s != Duplicate }
+
 // policy is what a source of tickets wants beyond the usual. Its zero value is the live worker's.
 type policy struct {
 	// force calls anew whatever is stored, and retryFailed does so for failed rows.
